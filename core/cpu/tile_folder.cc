@@ -58,10 +58,10 @@ void FoldStacked(const Recipe& recipe, const Matrix& in, int64_t ways, int64_t f
                  std::byte* wide) {
   const int64_t width = ways * in.columns;
   const int64_t rows = in.rows / ways;
-  recipe.fold.columns({in.data, rows, width, width, in.ahead}, 0, true, wide);
+  recipe.fold.columns({in.data, rows, width, width, in.ahead}, 0, {wide, true});
   if (const int64_t rest = in.rows % ways * in.columns; rest != 0) {
     const std::byte* last = in.data + rows * width * recipe.rewrite.element_size;
-    recipe.fold.columns({last, 1, rest, rest}, rows, false, wide);
+    recipe.fold.columns({last, 1, rest, rest}, rows, {wide, false});
   }
   if (recipe.state.reindex != nullptr) recipe.state.reindex(ways, in.columns, first_index, wide);
   for (int64_t half = width / 2; half >= in.columns; half /= 2) {
@@ -108,7 +108,7 @@ TileFolder::TileFolder(Plan plan)
     const Recipe recipe = ChooseRecipe(plan_, kind);
     steps_.push_back({recipe, group_state_bytes_,
                       WrittenResult(static_cast<int>(steps_.size()), recipe.fold),
-                      by_rows_ && recipe.rewrite.needed()});
+                      by_rows_ && recipe.rewrite.needed() && tiling_.layout() != Layout::kBatched});
     group_state_bytes_ += WholeLines(tiling_.largest().outputs * recipe.state.state_size);
   }
   if (tiling_.regrouped()) regroup_ = FindRegroupKernel(element_size_);
@@ -117,15 +117,17 @@ TileFolder::TileFolder(Plan plan)
 
 int TileFolder::WrittenResult(int state, const FoldKernel& kernel) const {
   const Tile& tile = tiling_.largest();
-  const int64_t rows = tiling_.regrouped() ? tile.reduced : tile.rows;
-  const bool short_columns =
-      !by_rows_ && tiling_.ways() == 1 && rows == plan_.reduced && rows <= kMostWrittenRows;
-  if (!short_columns || kernel.writes == nullptr || plan_.skip_nan || plan_.input.quantization ||
+  const int64_t direct = by_rows_ ? tile.columns : tile.rows;
+  const bool whole = (tiling_.regrouped() ? tile.reduced : direct) == plan_.reduced;
+  if (!whole || tiling_.ways() > 1 || kernel.writes == nullptr || plan_.skip_nan ||
+      plan_.input.quantization ||
       std::ranges::count(plan_.results, state, &ResultPlan::state) != 1) {
     return -1;
   }
   const auto result = std::ranges::find(plan_.results, state, &ResultPlan::state);
-  return kernel.writes(result->finishing) ? static_cast<int>(result - plan_.results.begin()) : -1;
+  return kernel.writes(result->finishing, by_rows_)
+             ? static_cast<int>(result - plan_.results.begin())
+             : -1;
 }
 
 int64_t TileFolder::GroupStateBytes(const Plan& plan, const Tiling& tiling) {
@@ -148,7 +150,7 @@ void TileFolder::MapTile() {
     if (gathered) {
       Repeat(axis->reduced ? index_offsets_ : output_offsets_, axis->extent,
              [&](int32_t offset) { return offset + outputs * indices; });
-    } else if (axis >= axes.rbegin() + 2) {
+    } else if (axis >= axes.rbegin() + (tiling_.layout() == Layout::kBatched ? 3 : 2)) {
       Repeat(panels_, axis->extent, [&](Place place) {
         return axis->reduced ? Place{place.output, place.index + indices}
                              : Place{place.output + outputs, place.index};
@@ -170,7 +172,7 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   view.matrix.data = source.Peek(offset, (rows - 1) * stride_bytes + row_bytes);
   const bool aligned = (reinterpret_cast<uintptr_t>(view.matrix.data) & (element_size_ - 1)) == 0;
   if (view.matrix.data != nullptr && aligned) {
-    const bool small = tile.rows * row_bytes < int64_t{kLargePanelBytes};
+    const bool small = tiling_.batch() * tile.rows * row_bytes < int64_t{kLargePanelBytes};
     view.matrix.ahead = small ? kPrefetchBytes : kRunPrefetchBytes;
     return view;
   }
@@ -309,35 +311,34 @@ absl::Status TileFolder::FoldPanels(const Step& step, const View& view,
                                     const Target& target) const {
   const Recipe& recipe = step.recipe;
   Matrix matrix = view.matrix;
+  const FoldFn fold = by_rows_ ? recipe.fold.rows : recipe.fold.columns;
+  matrix.panels = std::min(view.panels, tiling_.batch());
   const int64_t panel_bytes = matrix.rows * matrix.stride * recipe.rewrite.element_size;
+  const int64_t state_size = recipe.state.state_size;
+  // The step's first output, and the size of each.
+  std::byte* outputs = target.states + step.states_offset;
+  int64_t output_size = state_size;
+  const Finishing* finishing = nullptr;
   if (step.written >= 0) {
-    const Finishing& finishing = plan_.results[step.written].finishing;
-    const int64_t size = SizeOf(finishing.dtype);
-    std::byte* const out =
-        target.results[step.written].data.data() + target.tile.first_output * size;
-    for (int64_t panel = 0; panel < view.panels; ++panel) {
-      matrix.data = view.matrix.data + panel * panel_bytes;
-      recipe.fold.write(matrix, finishing, out + panels_[panel].output * size);
-    }
-    return absl::OkStatus();
+    finishing = &plan_.results[step.written].finishing;
+    output_size = SizeOf(finishing->dtype);
+    outputs = target.results[step.written].data.data() + target.tile.first_output * output_size;
   }
 
   const int64_t ways = tiling_.ways();
-  const int64_t state_size = recipe.state.state_size;
   std::byte* wide = nullptr;
   if (ways > 1 && matrix.rows >= ways) {
     thread_local Scratch scratch;
     ABSL_ASSIGN_OR_RETURN(wide, scratch.Get(ways * matrix.columns * state_size));
   }
-  const FoldFn fold = by_rows_ ? recipe.fold.rows : recipe.fold.columns;
-  for (int64_t panel = 0; panel < view.panels; ++panel) {
-    const auto [output, index] = panels_[panel];
+  const Place* place = panels_.data();
+  for (int64_t panel = 0; panel < view.panels; panel += matrix.panels) {
+    const auto [output, index] = *place++;
     const bool fresh = view.fresh && index == 0;
-    std::byte* const states =
-        target.states + step.states_offset + (view.output + output) * state_size;
+    std::byte* const states = outputs + (view.output + output) * output_size;
     matrix.data = view.matrix.data + panel * panel_bytes;
     if (wide == nullptr) {
-      fold(matrix, view.index + index, fresh, states);
+      fold(matrix, view.index + index, {states, fresh, finishing});
       continue;
     }
     FoldStacked(recipe, matrix, ways, view.index + index, wide);

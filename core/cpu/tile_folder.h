@@ -95,7 +95,8 @@ class TileFolder {
   // In the order of the plan's states.
   absl::InlinedVector<Step, 2> steps_;
   RegroupKernel regroup_;
-  // For each panel of a tile; or, where tiles are gathered, the offsets of outputs and of indices.
+  // For each panel of a tile, or each batch of them; or, where tiles are gathered, the offsets of
+  // outputs and of indices.
   absl::InlinedVector<Place, 1> panels_;
   std::vector<int32_t> output_offsets_;
   std::vector<int32_t> index_offsets_;

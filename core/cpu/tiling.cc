@@ -8,8 +8,18 @@
 namespace sumac::cpu {
 namespace {
 
-// The widest vector. A kernel wants at least this much of a row at a time.
+// The widest vector. A kernel wants at least this much of a column's row at a time.
 constexpr int64_t kVectorBytes = 64;
+// A row kernel is quicker than transposing from here up; a complex one, from a vector up.
+constexpr int64_t kLeastRowBytes = 20;
+// Panels up to this size share a call of a kernel, if enough of them follow each other to pay for
+// it. Those of tiny rows cost it the most.
+constexpr int64_t kMostBatchedBytes = 2048;
+constexpr int64_t kLeastBatchBytes = 512;
+constexpr int64_t kLeastTinyBatchBytes = 2048;
+constexpr int64_t kTinyRowBytes = 16;
+// Their states, if any, stay in L2.
+constexpr int64_t kBatchedOutputs = 8192;
 // Below this many elements, calling a kernel for each panel costs more than gathering them.
 constexpr int64_t kSmallPanel = 64;
 
@@ -57,7 +67,7 @@ Tiling::Tiling(const Plan& plan) {
     axes_.push_back({std::max<int64_t>(dim.size, 1), dim.reduced});
   }
   const int64_t element_size = SizeOf(plan.input.dtype);
-  ChooseLayout(element_size);
+  ChooseLayout(plan.input.dtype);
   ChooseExtents(element_size);
   for (Axis& axis : axes_) {
     axis.tiles = DivideUp(axis.size, axis.extent);
@@ -68,15 +78,32 @@ Tiling::Tiling(const Plan& plan) {
   if (plan.outputs == 0) groups_ = 0;
 }
 
-void Tiling::ChooseLayout(int64_t element_size) {
+bool Tiling::SuitsBatches(DType dtype) const {
+  if (axes_.size() < 3) return false;
+  const auto axis = axes_.rbegin();
+  const int64_t row_bytes = axis[0].size * SizeOf(dtype);
+  const int64_t panel_bytes = axis[1].size * row_bytes;
+  // Rows need a kernel that joins lanes, and a few elements to join.
+  if (axis->reduced && (IsComplex(dtype) || row_bytes < kTinyRowBytes / 2)) return false;
+  return std::max(axis[0].size, axis[1].size) <= kMostPanelSide &&
+         panel_bytes <= kMostBatchedBytes &&
+         axis[2].size * panel_bytes >=
+             (row_bytes < kTinyRowBytes ? kLeastTinyBatchBytes : kLeastBatchBytes);
+}
+
+void Tiling::ChooseLayout(DType dtype) {
+  const int64_t element_size = SizeOf(dtype);
   const Axis& inner = axes_.back();
   const int64_t rows = axes_[axes_.size() - 2].size;
   const int64_t row_bytes = inner.size * element_size;
   const auto ways = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::min(kMostStackedBytes / row_bytes, rows / kLeastStackedRows)));
-  const bool narrow = row_bytes < kVectorBytes;
+  const bool narrow =
+      row_bytes < (inner.reduced && !IsComplex(dtype) ? kLeastRowBytes : kVectorBytes);
   const bool tall = rows * element_size >= kVectorBytes;
-  if (!inner.reduced && ways >= 4 && ways * row_bytes >= kLeastStackedBytes) {
+  if (SuitsBatches(dtype)) {
+    layout_ = Layout::kBatched;
+  } else if (!inner.reduced && ways >= 4 && ways * row_bytes >= kLeastStackedBytes) {
     layout_ = Layout::kStacked;
     ways_ = ways;
   } else if (axes_.size() > 2 && (rows * inner.size < kSmallPanel || (narrow && !tall))) {
@@ -90,7 +117,9 @@ void Tiling::ChooseExtents(int64_t element_size) {
   const int64_t lanes = kVectorBytes / element_size;
   int64_t room = (regrouped() ? kRegroupedTileBytes : kTileBytes) / element_size;
   auto axis = axes_.rbegin();
-  if (layout_ == Layout::kStacked) {
+  if (layout_ == Layout::kBatched) {
+    if (!axis->reduced) room = std::min(room, kBatchedOutputs * axis[1].size);
+  } else if (layout_ == Layout::kStacked) {
     Axis& columns = *axis++;
     Axis& rows = *axis++;
     columns.extent = columns.size;

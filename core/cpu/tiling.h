@@ -17,10 +17,12 @@ namespace sumac::cpu {
 // How the last two dimensions of a tile, a *panel*, reach a kernel.
 enum class Layout : uint8_t {
   kDirect,      // [1000, 4096]: as they lie.
+  kBatched,     // [1000, 4, 3]: as they lie, but many small panels in each call.
   kStacked,     // [100000, 3], reduced along the first: `ways` narrow rows are read as one.
   kTransposed,  // [1000, 3] otherwise: rows too short for a vector trade places with the columns,
                 // in L1.
-  kGathered,    // [1000, 2, 3]: panels too small for either are picked apart element by element.
+  kGathered,    // [1000, 2, 2, 3]: panels too small for any of these are picked apart element by
+                // element.
 };
 
 // Everything counts elements.
@@ -56,6 +58,8 @@ class Tiling {
 
   Layout layout() const { return layout_; }
   bool regrouped() const { return layout_ == Layout::kTransposed || layout_ == Layout::kGathered; }
+  // The most panels that a kernel takes in one call.
+  int64_t batch() const { return layout_ == Layout::kBatched ? axes_.rbegin()[2].extent : 1; }
   // A power of two; 1 unless the layout is kStacked.
   int64_t ways() const { return ways_; }
   const absl::InlinedVector<Axis, 6>& axes() const { return axes_; }
@@ -80,7 +84,8 @@ class Tiling {
   }
 
  private:
-  void ChooseLayout(int64_t element_size);
+  bool SuitsBatches(DType dtype) const;
+  void ChooseLayout(DType dtype);
   void ChooseExtents(int64_t element_size);
   void ChooseParts(int64_t element_size);
 

@@ -9,10 +9,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
 
-#include "core/cpu/kernels/policy-inl.h"
-#include "core/ops/wide.h"
+#include "core/cpu/kernels/spill-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
@@ -21,24 +19,24 @@ namespace sumac::cpu::HWY_NAMESPACE {
 // strips of any width give the same bits.
 inline constexpr size_t kFewRows = 16;
 
-template <class P>
-concept HasBefore = requires { typename P::Before; };
-
-template <class P>
-using SpillOf = std::decay_t<typename P::Spill>;
-
 // Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip, a cache line of
 // each at a time. Where the width is no multiple of that, the last line overlaps the one before it,
 // and has accumulators of its own.
 template <class P>
 HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap, size_t count,
-                        size_t width, SpillOf<P> spill) {
+                        size_t width, typename P::Spill spill) {
   // As many accumulators as the registers hold.
   constexpr size_t kAccs = std::min<size_t>(P::kLine / P::kLanes, P::kVectors <= 2 ? 4 : 2);
   const size_t stride = gap * block.stride;
   const auto* rows = block.data + step * block.stride;
   const auto* last = rows + width - P::kLine;
-  for (size_t slot = 0; slot < width; slot += P::kLine) {
+  // Short rows that follow each other are a single run, which memory delivers best in its order.
+  const size_t pass_bytes = kRuns * stride * sizeof(*rows);
+  const bool one_run = stride == width && pass_bytes < kLargePanelBytes;
+  const size_t wanted_down = one_run ? kCacheLine : stride * sizeof(*rows);
+  const size_t wanted_across = one_run ? count * kCacheLine : kCacheLine;
+  uintptr_t wanted = reinterpret_cast<uintptr_t>(rows) + block.ahead + (one_run ? pass_bytes : 0);
+  for (size_t slot = 0; slot < width; slot += P::kLine, wanted += wanted_across) {
     HWY_UNROLL(1)
     for (size_t i = 0; i < P::kLine; i += kAccs * P::kLanes) {
       const auto* from = std::min(rows + slot, last) + i;
@@ -47,8 +45,7 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
       for (size_t a = 0; a < kAccs; ++a) {
         const size_t at = slot + i + a * P::kLanes;
         if (step != 0) {
-          HWY_UNROLL(4)
-          for (size_t v = 0; v < P::kVectors; ++v) accs[a].v[v] = hn::Load(P::kD, spill[v] + at);
+          accs[a] = LoadAcc<P>(spill, at);
         } else if constexpr (HasBefore<P>) {
           accs[a] = P::Start(hn::Load(P::kD, spill[0] + at));
         } else {
@@ -57,7 +54,7 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
       }
       HWY_UNROLL(1)
       for (size_t r = 0; r < count; ++r) {
-        PrefetchAt(from, block.ahead);
+        PrefetchAt(nullptr, wanted + r * wanted_down);
         HWY_UNROLL(4)
         for (size_t a = 0; a < kAccs; ++a) {
           P::Add(accs[a], LoadAs(P::kD, from + a * P::kLanes), step + r * gap);
@@ -67,17 +64,14 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
       HWY_UNROLL(4)
       for (size_t a = 0; a < kAccs; ++a) {
         P::Settle(accs[a]);
-        HWY_UNROLL(4)
-        for (size_t v = 0; v < P::kVectors; ++v) {
-          hn::Store(accs[a].v[v], P::kD, spill[v] + slot + i + a * P::kLanes);
-        }
+        StoreAcc<P>(accs[a], spill, slot + i + a * P::kLanes);
       }
     }
   }
 }
 
 template <class P>
-HWY_INLINE void AddAllRows(const typename P::Block& block, size_t width, SpillOf<P> spill) {
+HWY_INLINE void AddAllRows(const typename P::Block& block, size_t width, typename P::Spill spill) {
   // Rows from distant quarters make long runs of memory, if there is enough of it.
   const bool in_order = P::kInOrder || block.rows <= kFewRows ||
                         block.rows * width * sizeof(*block.data) < kLargePanelBytes;
@@ -93,7 +87,7 @@ HWY_INLINE void AddAllRows(const typename P::Block& block, size_t width, SpillOf
 
 // Accumulates the first `width` values of each row of `block`.
 template <class P, class T = typename P::Element>
-HWY_NOINLINE void AddBlock(typename P::Block block, size_t width, SpillOf<P> HWY_RESTRICT spill) {
+HWY_NOINLINE void AddBlock(typename P::Block block, size_t width, typename P::Spill spill) {
   T padded[P::kColumnSteps][P::kLine];
   if (HWY_UNLIKELY(width < P::kLine)) {
     for (size_t r = 0; r < block.rows; ++r) {
@@ -103,70 +97,36 @@ HWY_NOINLINE void AddBlock(typename P::Block block, size_t width, SpillOf<P> HWY
     block.data = &padded[0][0];
     block.stride = width = P::kLine;
   }
-  if constexpr (HasBefore<P>) AddAllRows<typename P::Before>(block, width, spill);
+  if constexpr (HasBefore<P>) AddAllRows<typename P::Before>(block, width, {spill.lanes});
   AddAllRows<P>(block, width, spill);
   if (const size_t extra = width % P::kLine; extra != 0) {
     for (size_t v = 0; v < P::kVectors; ++v) {
       std::memmove(spill[v] + width - P::kLine, spill[v] + width - extra,
-                   P::kLine * sizeof(**spill));
+                   P::kLine * sizeof(*spill[0]));
     }
   }
 }
 
 template <class P>
-void FoldColumns(const Matrix& matrix, int64_t first_index, bool fresh, std::byte* state_bytes) {
-  using State = typename P::State;
+void FoldStrips(const Matrix& matrix, int64_t first_index, const Sink& sink) {
   const size_t size = matrix.columns * P::kParts;
   const size_t stride = matrix.stride * P::kParts;
   const size_t rows = matrix.rows;
   const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  HWY_ALIGN typename P::Spill spill;
-  for (size_t row = 0; row < rows; row += P::kColumnSteps) {
-    for (size_t column = 0; column < size; column += P::kStrip) {
-      const size_t width = std::min(P::kStrip, size - column);
+  // Short strips of a few wide rows keep memory busy while they are drained.
+  const size_t strip = rows <= kFewRows && stride >= 256 * P::kLine ? 8 * P::kLine : P::kStrip;
+  typename P::Spill::Room room;
+  const typename P::Spill spill = {room.lanes};
+  Sink to = sink;
+  for (size_t row = 0; row < rows; row += P::kColumnSteps, to.fresh = false) {
+    for (size_t column = 0; column < size; column += strip) {
+      const size_t width = std::min(strip, size - column);
       const typename P::Block block = {data + row * stride + column,
                                        std::min(P::kColumnSteps, rows - row), stride,
                                        first_index + static_cast<int64_t>(row), matrix.ahead};
       AddBlock<P>(block, width, spill);
-      State* HWY_RESTRICT states = reinterpret_cast<State*>(state_bytes) + column / P::kParts;
-      const size_t count = width / P::kParts;
-      if (fresh && row == 0) {
-        for (size_t i = 0; i < count; ++i) states[i] = P::Column(spill, i, block);
-      } else {
-        for (size_t i = 0; i < count; ++i) {
-          states[i] = State::Merge(states[i], P::Column(spill, i, block));
-        }
-      }
+      Drain<P>(spill, width / P::kParts, block, to, column / P::kParts);
     }
-  }
-}
-
-// For a policy's Write: stores `value(i)` as each element, with one NaN for all.
-template <class Result, class Value>
-HWY_INLINE void WriteEach(size_t count, std::byte* result, Value value) {
-  auto* HWY_RESTRICT out = reinterpret_cast<Result*>(result);
-  for (size_t i = 0; i < count; ++i) {
-    auto x = static_cast<Result>(value(i));
-    if constexpr (WideFloat<Result>) x = IsNan(x) ? static_cast<Result>(kNan) : x;
-    out[i] = x;
-  }
-}
-
-template <class P>
-void WriteColumns(const Matrix& matrix, const Finishing& finishing, std::byte* result) {
-  static_assert(P::kParts == 1 && P::kColumnSteps >= kMostWrittenRows);
-  const size_t size = matrix.columns;
-  const size_t rows = matrix.rows;
-  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  // Short strips of a few wide rows keep memory busy while results are written.
-  const bool few = rows <= kFewRows && matrix.stride >= int64_t{64 * P::kLine};
-  const size_t strip = few ? 8 * P::kLine : P::kStrip;
-  HWY_ALIGN typename P::Spill spill;
-  for (size_t column = 0; column < size; column += strip) {
-    const size_t width = std::min(strip, size - column);
-    AddBlock<P>({data + column, rows, static_cast<size_t>(matrix.stride), 0, matrix.ahead}, width,
-                spill);
-    P::Write(spill, width, finishing, result + column * SizeOf(finishing.dtype));
   }
 }
 

@@ -20,6 +20,7 @@ namespace {
 template <Quantifier kQuantifier, class T, class L = Lanes<Truth<kQuantifier>, T, T>>
 struct TruthLanes : L {
   static constexpr bool kAll = kQuantifier == Quantifier::kAll;
+  static constexpr size_t kShortRow = std::max(L::kShortRow, 16 * L::kLanes);
   static constexpr size_t kRowSteps = kManySteps;
 
   static HWY_INLINE L::Acc Start(auto... /*x*/) { return {{hn::Zero(L::kD)}}; }
@@ -27,8 +28,11 @@ struct TruthLanes : L {
     acc.v[0] = hn::Or(acc.v[0], kAll ? hn::VecFromMask(L::kD, hn::Eq(x, hn::Zero(L::kD))) : x);
   }
   static HWY_INLINE L::Acc StartRow(const RowBlock<T>& /*row*/) { return Start(); }
+  static HWY_INLINE L::Acc Join(const L::Acc& a, const L::Acc& b) {
+    return {{hn::Or(a.v[0], b.v[0])}};
+  }
   static HWY_INLINE L::V Neutral(const L::Acc& /*acc*/) { return hn::Set(L::kD, kAll ? 1 : 0); }
-  static HWY_INLINE L::State Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {(spill[0][i] == 0) == kAll};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -37,7 +41,7 @@ struct TruthLanes : L {
   }
 
   static bool Writes(const Finishing& f) { return f.dtype == DType::kBool; }
-  static HWY_INLINE void Write(const L::Spill& spill, size_t count, const Finishing& /*f*/,
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& /*f*/,
                                std::byte* result) {
     WriteEach<uint8_t>(count, result, [&](size_t i) { return (spill[0][i] == 0) == kAll; });
   }
@@ -60,7 +64,12 @@ struct CountLanes : L {
     acc.v[0] = hn::BitCast(L::kD, hn::Sub(hn::BitCast(kDi, acc.v[0]), minus_ones));
   }
   static HWY_INLINE L::Acc StartRow(const RowBlock<T>& /*row*/) { return Start(); }
-  static HWY_INLINE L::State Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::Acc Join(const L::Acc& a, const L::Acc& b)
+    requires(!kComplex)
+  {
+    return {{hn::BitCast(L::kD, hn::Add(hn::BitCast(kDi, a.v[0]), hn::BitCast(kDi, b.v[0])))}};
+  }
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {BitsAs<Integer>(spill[0][i * L::kParts])};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,

@@ -43,6 +43,7 @@ struct ExtremeLanes : L {
   using Acc = typename L::Acc;
 
   static constexpr size_t kRowSteps = kManySteps;
+  static constexpr size_t kShortRow = std::max(L::kShortRow, 16 * L::kLanes);
 
   static HWY_INLINE V Neutral(const auto&... /*acc*/) {
     return hn::Set(L::kD, kKey == Key::kMagnitude ? Lane{0} : Worst<kEnd, Lane>());
@@ -64,11 +65,12 @@ struct ExtremeLanes : L {
     acc.v[0] = Better(acc.v[0], x);
   }
 
-  static HWY_INLINE L::State Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {spill[0][i]};
   }
 
   static HWY_INLINE Acc StartRow(const RowBlock<T>& /*row*/) { return Start(); }
+  static HWY_INLINE Acc Join(const Acc& a, const Acc& b) { return {{Better(a.v[0], b.v[0])}}; }
   static HWY_INLINE Lane Best(const Acc& acc) {
     const V best = acc.v[0];
     if constexpr (WideFloat<Lane>) {
@@ -89,7 +91,7 @@ struct ExtremeLanes : L {
   static bool Writes(const Finishing& f) {
     return f.dtype == f.input_dtype && SizeOf(f.dtype) == sizeof(T);
   }
-  static HWY_INLINE void Write(const L::Spill& spill, size_t count, const Finishing& /*f*/,
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& /*f*/,
                                std::byte* result) {
     if constexpr (HalfFloat<T>) {
       using Format = std::conditional_t<std::is_same_v<T, float16_t>, Float16, Bfloat16>;

@@ -25,23 +25,46 @@ struct ArgLanes : L {
   // The first of equal elements wins.
   static constexpr bool kInOrder = true;
 
+  static constexpr hn::ScalableTag<Step> kDs{};
+
+  static HWY_INLINE auto Wins(V a, V b) {
+    // With the ends swapped and then the sides, it is NaN that loses to every number.
+    if constexpr (kSkipNan) return LanesBeat<kEnd == End::kMin ? End::kMax : End::kMin>(b, a);
+    return LanesBeat<kEnd>(a, b);
+  }
+
   static HWY_INLINE L::Acc Start(V x) { return {{x, hn::Zero(L::kD)}}; }
   static HWY_INLINE void Add(L::Acc& acc, V x, size_t step) {
-    auto beats = LanesBeat<kEnd>(x, acc.v[0]);
-    // With the ends swapped and then the sides, it is NaN that loses to every number.
-    if constexpr (kSkipNan)
-      beats = LanesBeat<kEnd == End::kMin ? End::kMax : End::kMin>(acc.v[0], x);
-    const V steps = hn::BitCast(L::kD, hn::Set(hn::ScalableTag<Step>(), static_cast<Step>(step)));
-    acc.v[0] = hn::IfThenElse(beats, x, acc.v[0]);
-    acc.v[1] = hn::IfThenElse(beats, steps, acc.v[1]);
+    const auto wins = Wins(x, acc.v[0]);
+    const V steps = hn::BitCast(L::kD, hn::Set(kDs, static_cast<Step>(step)));
+    acc.v[0] = hn::IfThenElse(wins, x, acc.v[0]);
+    acc.v[1] = hn::IfThenElse(wins, steps, acc.v[1]);
   }
-  static HWY_INLINE State Column(const L::Spill& spill, size_t i, const L::Block& block) {
+
+  static HWY_INLINE L::Acc StartRow(const RowBlock<T>& /*row*/) {
+    if constexpr (kSkipNan) return Start(hn::NaN(L::kD));
+    return Start(hn::Set(L::kD, Worst<kEnd, Lane>()));
+  }
+  static HWY_INLINE V Neutral(const L::Acc& acc) { return acc.v[0]; }
+  static HWY_INLINE void EndRow(L::Acc& acc) {
+    acc.v[1] = hn::BitCast(L::kD, hn::Add(hn::BitCast(kDs, acc.v[1]), hn::Iota(kDs, 0)));
+  }
+  static HWY_INLINE L::Acc Join(const L::Acc& a, const L::Acc& b) {
+    // The steps of a short row fit signed lanes, which compare more quickly.
+    const hn::RebindToSigned<decltype(kDs)> di;
+    const auto earlier =
+        hn::RebindMask(L::kD, hn::Lt(hn::BitCast(di, b.v[1]), hn::BitCast(di, a.v[1])));
+    const auto take = hn::Or(Wins(b.v[0], a.v[0]), hn::AndNot(Wins(a.v[0], b.v[0]), earlier));
+    return {{hn::IfThenElse(take, b.v[0], a.v[0]), hn::IfThenElse(take, b.v[1], a.v[1])}};
+  }
+
+  static HWY_INLINE State Column(L::Spill spill, size_t i, const L::Block& block) {
     if (kSkipNan && IsNan(spill[0][i])) return State::Start();
     return {spill[0][i], block.first_index + static_cast<int64_t>(BitsAs<Step>(spill[1][i]))};
   }
 
   static bool Writes(const Finishing& /*f*/) { return !kSkipNan; }
-  static HWY_INLINE void Write(const L::Spill& spill, size_t count, const Finishing& /*f*/,
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& /*f*/,
                                std::byte* result) {
     WriteEach<int64_t>(count, result, [&](size_t i) { return BitsAs<Step>(spill[1][i]); });
   }

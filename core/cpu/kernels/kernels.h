@@ -35,7 +35,13 @@ struct Matrix {
   uintptr_t ahead = 0;
   // If set, every block is read through it. For the row kernels only.
   LazyCopy* lazy = nullptr;
+  // How many such matrices follow each other, without gaps between their rows. Each has outputs of
+  // its own for columns. They share those for rows, and the index runs on from panel to panel.
+  int64_t panels = 1;
 };
+
+// The most rows, and the most columns, of a Matrix with several panels.
+inline constexpr int64_t kMostPanelSide = 128;
 
 // Hardware prefetchers stop at each page's end; looking this far ahead carries them over it.
 inline constexpr uintptr_t kPrefetchBytes = 1024;
@@ -47,20 +53,25 @@ inline constexpr size_t kLargePanelBytes = 16 << 10;
 // prefetches past their ends.
 inline constexpr int64_t kStripBytes = 16 << 10;
 
-// Folds each row, or each column, of `matrix` into its own state. The first element of each has
-// `first_index` among the reduced ones. States that are `fresh` are written and not read.
-using FoldFn = void (*)(const Matrix& matrix, int64_t first_index, bool fresh, std::byte* states);
+// Where a kernel leaves what it has folded: a state for each output, or else its result.
+struct Sink {
+  std::byte* data = nullptr;
+  // Whether the states hold nothing yet.
+  bool fresh = false;
+  // If set, `data` is that of this result.
+  const Finishing* finishing = nullptr;
+};
 
-inline constexpr int64_t kMostWrittenRows = 128;
+// Folds each row, or each column, of `matrix` into its own output. The first element of each has
+// `first_index` among the reduced ones.
+using FoldFn = void (*)(const Matrix& matrix, int64_t first_index, const Sink& sink);
 
 struct FoldKernel {
   FoldFn rows = nullptr;
   FoldFn columns = nullptr;
-  // Common results of short columns skip the states, and have the same bits. Null if there are
-  // none; else `writes` tells which, for a plain input without skipped NaNs. `matrix` holds all of
-  // each column, in at most kMostWrittenRows.
-  bool (*writes)(const Finishing& finishing) = nullptr;
-  void (*write)(const Matrix& matrix, const Finishing& finishing, std::byte* result) = nullptr;
+  // Whether a sink may be this result, which then has the bits that its states would give. For a
+  // plain input without skipped NaNs, and a matrix that holds all elements of its outputs.
+  bool (*writes)(const Finishing& finishing, bool by_rows) = nullptr;
 };
 
 // Each family returns nulls for a state or dtype that it has no kernel for. Only the args and the

@@ -1,6 +1,6 @@
 // A *policy* says how vectors accumulate a short block of one state. It derives from Lanes, and the
-// loops of rows-inl.h and columns-inl.h call these:
-//   Add(acc, x, step)         folds in the block's vector number `step`
+// loops of loops-inl.h call these:
+//   Add(acc, x, step)         folds in the vector that is `step` elements along its row or column
 //   Settle(acc)               tidies up, after at most six Adds
 //   Start(x)                  an accumulator for columns whose first vector is x
 //   Column(spill, i, block)   the state of column i
@@ -9,6 +9,9 @@
 //   Row(acc, block, so_far)   the state of that block, which follows those in `so_far`
 // and, if it has them:
 //   Before                    a policy whose pass over columns comes first, and gives Start its x
+//   Join(a, b)                merges lane by lane, which makes a column of each short row
+//   Started(acc)              false if StartRow should try the next piece of a short row
+//   EndRow(acc)               readies the accumulator of a short row for Join
 //   Writes(finishing)         whether Write can make that result
 //   Write(spill, count, finishing, result)   what Column and the state's own finish would give
 
@@ -54,14 +57,37 @@ HWY_INLINE T ElementAt(const T* data, size_t i) {
   return element;
 }
 
-// Where the elements behind a column's accumulator came from.
+// Where the elements behind the accumulators of some columns came from.
 template <class T>
 struct ColumnBlock {
-  const T* data;
-  size_t rows;
-  size_t stride;
-  int64_t first_index;
-  uintptr_t ahead;
+  const T* data = nullptr;
+  size_t rows = 0;
+  size_t stride = 0;
+  int64_t first_index = 0;
+  uintptr_t ahead = 0;
+  // From one panel to the next, or 0 if there is one. Each then has `stride` columns.
+  size_t panel_size = 0;
+  // A column may go on in further pieces of as many rows, this far apart.
+  size_t pieces = 1;
+  size_t piece_stride = 0;
+
+  size_t length() const { return rows * pieces; }
+  const T* Top(size_t column) const {
+    return data + (panel_size == 0 ? column : column / stride * panel_size + column % stride);
+  }
+};
+
+// The accumulators of a run of outputs, one in each lane: `spill[v][i]` is vector v's for output i.
+template <class Lane, size_t kVectors, size_t kLength>
+struct Spill {
+  struct alignas(HWY_ALIGNMENT) Room {
+    Lane lanes[kVectors * kLength];
+  };
+
+  HWY_INLINE Lane* operator[](size_t v) const { return lanes + v * kLength; }
+  HWY_INLINE Spill From(size_t i) const { return {lanes + i}; }
+
+  Lane* lanes;
 };
 
 // Elements of type T (or pairs of them, if complex) accumulate in `kVectorCount` vectors of Lane.
@@ -81,6 +107,8 @@ struct Lanes {
   // accumulators: float32 for 16-bit floats, float64 for float64.
   static constexpr size_t kColumnSteps = 128;
   static constexpr size_t kRowSteps = kColumnSteps;
+  // The elements in a row that is folded like a column, since a state for each costs more.
+  static constexpr size_t kShortRow = kColumnSteps;
   // The columns that are folded side by side.
   static constexpr size_t kStrip = kStripBytes / sizeof(T);
   static constexpr size_t kLine = kCacheLine / sizeof(T);
@@ -90,12 +118,21 @@ struct Lanes {
   struct Acc {
     V v[kVectors];
   };
-  // The accumulators of a strip, and room for one line more.
-  using Spill = Lane[kVectors][kStrip + kLine];
+  // A strip, and one line more.
+  using Spill = HWY_NAMESPACE::Spill<Lane, kVectors, kStrip + kLine>;
 
   static HWY_INLINE V Neutral(const Acc& /*acc*/) { return hn::Zero(kD); }
   static HWY_INLINE void Settle(Acc& /*acc*/) {}
+  static HWY_INLINE bool Started(const Acc& /*acc*/) { return true; }
+  static HWY_INLINE void EndRow(Acc& /*acc*/) {}
 };
+
+template <class P>
+concept HasBefore = requires { typename P::Before; };
+template <class P>
+concept HasJoin = requires(typename P::Acc acc) { P::Join(acc, acc); };
+template <class P>
+concept HasWrite = requires(Finishing f) { P::Writes(f); };
 
 // As an integer, because the address may lie in another fragment, or past the tensor.
 template <class T>
@@ -106,6 +143,20 @@ HWY_INLINE const T* Moved(const T* base, uintptr_t bytes) {
 
 HWY_INLINE void PrefetchAt(const void* base, uintptr_t bytes) {
   hwy::Prefetch(Moved(static_cast<const char*>(base), bytes));
+}
+
+// Prefetches `bytes` of each run.
+HWY_INLINE void PrefetchRuns(const void* first, const uintptr_t (&offsets)[kRuns], size_t bytes) {
+  for (size_t line = 0; line < bytes; line += kCacheLine) {
+    HWY_UNROLL(4)
+    for (const uintptr_t offset : offsets) PrefetchAt(first, offset + line);
+  }
+}
+
+// Has the runs that are missing, from `present` on, repeat the first one.
+HWY_INLINE void RepeatFirst(uintptr_t (&offsets)[kRuns], size_t present) {
+  HWY_UNROLL(4)
+  for (size_t r = 1; r < kRuns; ++r) offsets[r] = r < present ? offsets[r] : 0;
 }
 
 // Joins all lanes of `v` into one. By halves, since moving lanes between 16-byte blocks is slow.

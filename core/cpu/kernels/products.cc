@@ -51,6 +51,12 @@ struct Multiplying : Base {
     return Start();
   }
   static HWY_INLINE V Neutral(const Acc& /*acc*/) { return One(); }
+  static HWY_INLINE Acc Join(const Acc& a, const Acc& b)
+    requires(!kComplex)
+  {
+    const auto exponents = hn::Add(hn::BitCast(kDi, a.v[1]), hn::BitCast(kDi, b.v[1]));
+    return {{hn::Mul(a.v[0], b.v[0]), hn::BitCast(kD, exponents)}};
+  }
 
   // Stores the lanes of a row's product in `mantissas`, and returns the sum of their exponents.
   static HWY_INLINE int64_t Split(Acc acc, double* mantissas) {
@@ -62,8 +68,7 @@ struct Multiplying : Base {
 
 template <class T, class L = Lanes<FloatProduct, T, double, 2>>
 struct FloatProductLanes : Multiplying<L> {
-  static HWY_INLINE FloatProduct Column(const L::Spill& spill, size_t i,
-                                        const L::Block& /*block*/) {
+  static HWY_INLINE FloatProduct Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {spill[0][i], BitsAs<int64_t>(spill[1][i])};
   }
   static HWY_INLINE FloatProduct Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -73,12 +78,17 @@ struct FloatProductLanes : Multiplying<L> {
     for (const double lane : lanes) product.mantissa *= lane;
     return product;
   }
+
+  static bool Writes(const Finishing& f) { return f.dtype == kFloatDType<T>; }
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
+                               std::byte* result) {
+    WriteFinished<FloatProductLanes, Op::kProd>(spill, count, f, result);
+  }
 };
 
 template <class T, class L = Lanes<ComplexProduct, T, double, 2, true>>
 struct ComplexProductLanes : Multiplying<L> {
-  static HWY_INLINE ComplexProduct Column(const L::Spill& spill, size_t i,
-                                          const L::Block& /*block*/) {
+  static HWY_INLINE ComplexProduct Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {spill[0][2 * i], spill[0][2 * i + 1], BitsAs<int64_t>(spill[1][2 * i])};
   }
   static HWY_INLINE ComplexProduct Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -98,21 +108,23 @@ struct ComplexProductLanes : Multiplying<L> {
 // 64 bits come widened to floats.
 template <class T, class L = Lanes<IntegerProduct, T, double>>
 struct IntegerProductLanes : L {
-  static HWY_NOINLINE IntegerProduct Exactly(const T* from, size_t count, size_t stride) {
+  static HWY_NOINLINE IntegerProduct Exactly(const L::Block& block, size_t column) {
     using Integer = std::conditional_t<std::is_unsigned_v<T>, uint64_t, int64_t>;
     IntegerProduct product = IntegerProduct::Start();
-    for (size_t i = 0; i < count; ++i) {
-      product = IntegerProduct::Merge(
-          product, IntegerProduct::Of(static_cast<Integer>(ElementAt(from, i * stride)), 0));
+    for (size_t piece = 0; piece < block.pieces; ++piece) {
+      const T* const top = block.Top(column) + piece * block.piece_stride;
+      for (size_t i = 0; i < block.rows; ++i) {
+        const auto factor = static_cast<Integer>(ElementAt(top, i * block.stride));
+        product = IntegerProduct::Merge(product, IntegerProduct::Of(factor, 0));
+      }
     }
     return product;
   }
-  static HWY_INLINE IntegerProduct Decide(double product, const T* from, size_t count,
-                                          size_t stride) {
+  static HWY_INLINE IntegerProduct Decide(double product, const L::Block& block, size_t column) {
     if (fabs(product) < 0x1p53) return IntegerProduct::Of(static_cast<int64_t>(product), 0);
     if (IsNan(product)) return {0, false, false};  // An overflow met a zero.
     if (fabs(product) > 0x1p65) return {1, product < 0, true};
-    return Exactly(from, count, stride);
+    return Exactly(block, column);
   }
 
   static HWY_INLINE L::Acc Start(auto... /*x*/) { return {{hn::Set(L::kD, 1)}}; }
@@ -121,8 +133,11 @@ struct IntegerProductLanes : L {
   }
   static HWY_INLINE L::Acc StartRow(const RowBlock<T>& /*row*/) { return Start(); }
   static HWY_INLINE L::V Neutral(const L::Acc& /*acc*/) { return hn::Set(L::kD, 1); }
-  static HWY_INLINE IntegerProduct Column(const L::Spill& spill, size_t i, const L::Block& block) {
-    return Decide(spill[0][i], block.data + i, block.rows, block.stride);
+  static HWY_INLINE L::Acc Join(const L::Acc& a, const L::Acc& b) {
+    return {{hn::Mul(a.v[0], b.v[0])}};
+  }
+  static HWY_INLINE IntegerProduct Column(L::Spill spill, size_t i, const L::Block& block) {
+    return Decide(spill[0][i], block, i);
   }
   static HWY_INLINE IntegerProduct Row(const L::Acc& acc, const RowBlock<T>& row,
                                        const IntegerProduct& /*so_far*/) {
@@ -130,7 +145,7 @@ struct IntegerProductLanes : L {
     hn::StoreU(acc.v[0], L::kD, lanes);
     double product = 1;
     for (const double lane : lanes) product *= lane;
-    return Decide(product, row.data, row.size, 1);
+    return Decide(product, {.data = row.data, .rows = row.size, .stride = 1}, 0);
   }
 };
 

@@ -1,4 +1,4 @@
-// The inner loop over rows, written once for all states.
+// The inner loop over long rows, written once for all states.
 
 #if defined(SUMAC_CORE_CPU_KERNELS_ROWS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SUMAC_CORE_CPU_KERNELS_ROWS_INL_H_
@@ -34,11 +34,7 @@ HWY_INLINE void SweepRuns(const T* data, const uintptr_t (&run_offsets)[kRuns], 
   constexpr size_t kChunk = 4 * P::kLanes;
   const T* const vectors_end = data + size / P::kLanes * P::kLanes;
   for (const T* from = data; from != vectors_end;) {
-    HWY_UNROLL(4)
-    for (size_t line = 0; line < kChunk * sizeof(T); line += kCacheLine) {
-      HWY_UNROLL(4)
-      for (const uintptr_t offset : offsets) PrefetchAt(from, offset + ahead + line);
-    }
+    PrefetchRuns(Moved(from, ahead), offsets, kChunk * sizeof(T));
     const T* const end = from + std::min<size_t>(kChunk, vectors_end - from);
     HWY_UNROLL(1)
     for (; from != end; from += P::kLanes) {
@@ -93,12 +89,8 @@ HWY_NOINLINE void FoldRunSets(const RunSets<T> sets, bool fresh, State* HWY_REST
   const bool in_order = sets.count * sets.runs * sets.size * sizeof(T) < kLargePanelBytes;
   const size_t gap = in_order ? 1 : sets.count;
   const size_t gap_bytes = gap * sets.stride * sizeof(T);
-  uintptr_t offsets[kRuns];
-  HWY_UNROLL(4)
-  for (size_t r = 0; r < kRuns; ++r) {
-    // A missing run repeats the first one.
-    offsets[r] = r < sets.runs ? r * gap_bytes : 0;
-  }
+  uintptr_t offsets[kRuns] = {0, gap_bytes, 2 * gap_bytes, 3 * gap_bytes};
+  RepeatFirst(offsets, sets.runs);
   for (size_t set = 0, first_row = 0; set < sets.count; ++set, first_row += in_order ? kRuns : 1) {
     for (size_t i = 0; i < sets.size; i += kBlock) {
       const size_t size = std::min(kBlock, sets.size - i);
@@ -125,7 +117,7 @@ HWY_NOINLINE void FoldRunSets(const RunSets<T> sets, bool fresh, State* HWY_REST
 
 // Takes kRuns rows together. Those left over are cut in quarters, if they are long.
 template <class P>
-void FoldRows(const Matrix& matrix, int64_t first_index, bool fresh, std::byte* state_bytes) {
+void FoldLongRows(const Matrix& matrix, int64_t first_index, const Sink& sink) {
   using State = typename P::State;
   const size_t size = matrix.columns * P::kParts;
   const size_t stride = matrix.stride * P::kParts;
@@ -133,7 +125,8 @@ void FoldRows(const Matrix& matrix, int64_t first_index, bool fresh, std::byte* 
   const uintptr_t ahead = matrix.ahead;
   LazyCopy* const lazy = matrix.lazy;
   const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  auto* states = reinterpret_cast<State*>(state_bytes);
+  auto* states = reinterpret_cast<State*>(sink.data);
+  const bool fresh = sink.fresh;
   size_t row = rows / kRuns * kRuns;
   if (row != 0) {
     FoldRunSets<P>({data, rows / kRuns, kRuns, size, stride, first_index, 0, ahead, lazy}, fresh,

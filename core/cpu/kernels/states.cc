@@ -10,11 +10,14 @@
 #define HWY_TARGET_INCLUDE "core/cpu/kernels/states.cc"
 #include "hwy/foreach_target.h"
 // These must follow foreach_target.h.
+#include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 // Wide values wait for their rounding in batches that stay in L1.
 constexpr int64_t kBatch = 256;
@@ -86,6 +89,21 @@ HWY_INLINE void ToFloats(const State* HWY_RESTRICT states, int64_t count, const 
     // Canonical, in the narrow type.
     values[i] = IsNan(value) ? static_cast<Float>(kNan) : value;
   }
+}
+
+// The C library's log would take one value at a time.
+template <class Float>
+HWY_INLINE void ToFloats(const LogSumExp* HWY_RESTRICT states, int64_t count,
+                         const Finishing& /*f*/, Float* HWY_RESTRICT values) {
+  const hn::ScalableTag<double> d;
+  constexpr int64_t kLanes = hn::MaxLanes(decltype(d)());
+  double logs[kBatch + kLanes];
+  for (int64_t i = 0; i < count; ++i) logs[i] = IsFinite(states[i].max) ? states[i].sum : 1;
+  hn::StoreU(hn::Set(d, 1), d, logs + count);
+  for (int64_t i = 0; i < count; i += kLanes)
+    hn::StoreU(hn::Log(d, hn::LoadU(d, logs + i)), d, logs + i);
+  for (int64_t i = 0; i < count; ++i)
+    values[i] = static_cast<Float>(Canonical(states[i].max + logs[i]));
 }
 
 // Finish, for a batch with some elements, none skipped, and no quantized result. Only a mean

@@ -34,6 +34,7 @@ struct MomentsLanes : L {
   static constexpr hn::ScalableTag<double> kDd{};
   // A column's pivot is its first element, which may cancel five bits of a block this short.
   static constexpr size_t kColumnSteps = sizeof(T) == 8 ? 32 : L::kColumnSteps;
+  static constexpr size_t kShortRow = kColumnSteps;
   static constexpr size_t kRowSteps = sizeof(T) == 8 ? L::kRowSteps : 4 * L::kRowSteps;
 
   static HWY_INLINE auto Doubles(V v) { return hn::BitCast(kDd, v); }
@@ -71,8 +72,8 @@ struct MomentsLanes : L {
     acc.v[kSquares] =
         hn::BitCast(L::kD, hn::MulAdd(difference, difference, Doubles(acc.v[kSquares])));
   }
-  static HWY_INLINE State Column(const L::Spill& spill, size_t i, const L::Block& block) {
-    auto count = static_cast<double>(block.rows);
+  static HWY_INLINE State Column(L::Spill spill, size_t i, const L::Block& block) {
+    auto count = static_cast<double>(block.length());
     if constexpr (kSkipNan) count = spill[kCount][i];
     return State::OfBlock(spill[kPivot][i], count, BitsAs<double>(spill[kSum][i]),
                           BitsAs<double>(spill[kSquares][i]));
@@ -85,6 +86,15 @@ struct MomentsLanes : L {
   }
   static HWY_INLINE V Neutral(const Acc& acc) {
     return kSkipNan ? hn::BitCast(L::kD, hn::NaN(kDd)) : acc.v[kPivot];
+  }
+  static HWY_INLINE bool Started(const Acc& acc) {
+    return !kSkipNan || !IsNan(hn::GetLane(acc.v[kPivot]));
+  }
+  // The lanes of a row share their pivot.
+  static HWY_INLINE Acc Join(Acc a, const Acc& b) {
+    HWY_UNROLL(4)
+    for (size_t v = kSum; v < L::kVectors; ++v) a.v[v] = Plus(a.v[v], Doubles(b.v[v]));
+    return a;
   }
   static HWY_INLINE State Row(Acc acc, const RowBlock<T>& row, const State& /*so_far*/) {
     for (bool again = false;; again = true) {
@@ -103,6 +113,17 @@ struct MomentsLanes : L {
       }
       acc = Sweep<MomentsLanes>(row, Start(hn::Set(L::kD, pivot)));
     }
+  }
+
+  static bool Writes(const Finishing& f)
+    requires(WideFloat<T> && !kSkipNan)
+  {
+    return f.dtype == kFloatDType<T>;
+  }
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
+                               std::byte* result) {
+    if (f.op == Op::kStd) return WriteFinished<MomentsLanes, Op::kStd>(spill, count, f, result);
+    WriteFinished<MomentsLanes, Op::kVariance>(spill, count, f, result);
   }
 };
 
@@ -148,7 +169,12 @@ struct LogSumExpLanes : L {
     acc.v[kRecent] = hn::Sub(acc.v[kRecent], hn::Sub(sum, acc.v[kSum]));
     acc.v[kSum] = sum;
   }
-  static HWY_INLINE LogSumExp Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::V Neutral(const Acc& /*acc*/) { return Before::Neutral(); }
+  // The lanes of a row share their max.
+  static HWY_INLINE Acc Join(const Acc& a, const Acc& b) {
+    return {{a.v[kMax], hn::Add(a.v[kRecent], b.v[kRecent]), hn::Add(a.v[kSum], b.v[kSum])}};
+  }
+  static HWY_INLINE LogSumExp Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {spill[kMax][i], double{spill[kSum][i]} + spill[kRecent][i]};
   }
 };

@@ -28,6 +28,13 @@ struct Summing : Base {
   static HWY_INLINE Acc StartRow(const RowBlock<typename Base::Element>& /*row*/) {
     return Start();
   }
+  static HWY_INLINE Acc Join(Acc a, const Acc& b)
+    requires(Base::kParts == 1)
+  {
+    HWY_UNROLL(4)
+    for (size_t v = 0; v < Base::kVectors; ++v) a.v[v] = hn::Add(a.v[v], b.v[v]);
+    return a;
+  }
 };
 
 template <class T>
@@ -51,7 +58,7 @@ struct FloatSumLanes : Summing<L> {
       acc.v[0] = kWidened ? AddAside(acc.v[0], x) : hn::Add(acc.v[0], x);
     }
   }
-  static HWY_INLINE L::State Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {{spill[0][i] / kScale}};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -59,10 +66,8 @@ struct FloatSumLanes : Summing<L> {
     return {{SumAcross(acc.v[0]) / kScale}};
   }
 
-  static bool Writes(const Finishing& f) {
-    return f.dtype == (std::is_same_v<Result, float> ? DType::kFloat32 : DType::kFloat64);
-  }
-  static HWY_INLINE void Write(const L::Spill& spill, size_t count, const Finishing& f,
+  static bool Writes(const Finishing& f) { return f.dtype == kFloatDType<Result>; }
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
     const auto sum = [&](size_t i) { return spill[0][i] / kScale; };
     const auto divisor = static_cast<double>(f.reduced);
@@ -87,7 +92,7 @@ struct ScaledSquaresLanes : Summing<Lanes<ScaledSquares, double, double, 3>> {
     acc.v[1] = hn::MulAdd(as_is, as_is, acc.v[1]);
     acc.v[2] = hn::MulAdd(down, down, acc.v[2]);
   }
-  static HWY_INLINE State Column(const Spill& spill, size_t i, const Block& /*block*/) {
+  static HWY_INLINE State Column(Spill spill, size_t i, const Block& /*block*/) {
     return {{spill[0][i]}, {spill[1][i]}, {spill[2][i]}};
   }
   static HWY_INLINE State Row(const Acc& acc, const RowBlock<double>& /*row*/,
@@ -101,7 +106,7 @@ struct ComplexSumLanes : Summing<L> {
   static HWY_INLINE void Add(L::Acc& acc, L::V x, size_t /*step*/) {
     acc.v[0] = hn::Add(acc.v[0], x);
   }
-  static HWY_INLINE ComplexSum Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE ComplexSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return {{spill[0][2 * i]}, {spill[0][2 * i + 1]}};
   }
   static HWY_INLINE ComplexSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -121,7 +126,7 @@ struct NarrowSumLanes : Summing<L> {
   static HWY_INLINE void Add(L::Acc& acc, L::V x, size_t /*step*/) {
     acc.v[0] = hn::Add(acc.v[0], x);
   }
-  static HWY_INLINE IntegerSum Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
     return IntegerSum::Of(int64_t{spill[0][i]}, 0);
   }
   static HWY_INLINE IntegerSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -138,7 +143,7 @@ struct NarrowSumLanes : Summing<L> {
     if (f.op == Op::kMean) return f.dtype == DType::kFloat64;
     return f.dtype == (std::is_unsigned_v<T> ? DType::kUint64 : DType::kInt64);
   }
-  static HWY_INLINE void Write(const L::Spill& spill, size_t count, const Finishing& f,
+  static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
     const auto divisor = static_cast<double>(f.reduced);
     if (f.op == Op::kMean) {
@@ -154,7 +159,7 @@ struct NarrowSumLanes : Summing<L> {
 // often.
 template <class T, class L = Lanes<IntegerSum, T, T, 2>>
 struct WideSumLanes : Summing<L> {
-  static HWY_INLINE IntegerSum Join(T wrapped, T uppers) {
+  static HWY_INLINE IntegerSum Unwrap(T wrapped, T uppers) {
     const auto shifted = static_cast<uint64_t>(uppers) << 32;
     const Exact lowers = {static_cast<uint64_t>(wrapped) - shifted, 0};
     return {Exact{shifted, static_cast<int64_t>(uppers >> 32)} + lowers};
@@ -164,12 +169,12 @@ struct WideSumLanes : Summing<L> {
     acc.v[0] = hn::Add(acc.v[0], x);
     acc.v[1] = hn::Add(acc.v[1], hn::ShiftRight<32>(x));
   }
-  static HWY_INLINE IntegerSum Column(const L::Spill& spill, size_t i, const L::Block& /*block*/) {
-    return Join(spill[0][i], spill[1][i]);
+  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+    return Unwrap(spill[0][i], spill[1][i]);
   }
   static HWY_INLINE IntegerSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
                                    const IntegerSum& /*so_far*/) {
-    return Join(SumAcross(acc.v[0]), SumAcross(acc.v[1]));
+    return Unwrap(SumAcross(acc.v[0]), SumAcross(acc.v[1]));
   }
 };
 

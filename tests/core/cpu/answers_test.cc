@@ -75,6 +75,34 @@ TEST_P(DTypeAnswersTest, EveryWidthMatchesTheReference) {
   }
 }
 
+// From 16 KiB up, short rows come from four runs, of which the last repeats up to three.
+TEST_P(DTypeAnswersTest, ManyShortRowsMatchTheReference) {
+  Random random(static_cast<int>(GetParam()));
+  for (int i = 0; i < 12 && !HasFailure(); ++i) {
+    const int64_t bytes = i % 2 == 0 ? Between(random, 20, 70) : Between(random, 70, 600);
+    const int64_t width = bytes / SizeOf(GetParam());
+    const int64_t rows = Between(random, 16500, 24000) / (width * SizeOf(GetParam()));
+    Case problem = RandomCase(random, GetParam(), {rows, width});
+    problem.reduction.axes = {1};
+    Check(problem);
+  }
+}
+
+// Each has its own columns, or a piece of every row. Those narrower than a vector are read beyond.
+TEST_P(DTypeAnswersTest, BatchesOfSmallPanelsMatchTheReference) {
+  Random random(static_cast<int>(GetParam()));
+  for (int i = 0; i < 32 && !HasFailure(); ++i) {
+    const int64_t width = Between(random, 2, i % 3 == 0 ? 50 : 11);
+    const int64_t row_bytes = width * SizeOf(GetParam());
+    const int64_t most_rows = i % 5 == 0 ? std::min<int64_t>(2048 / row_bytes, 128) : 7;
+    const int64_t rows = Between(random, 2, most_rows);
+    const int64_t panels = (i % 8 < 2 ? 17000 : 2100) / (rows * row_bytes) + Between(random, 1, 4);
+    Case problem = RandomCase(random, GetParam(), {Between(random, 1, 2), panels, rows, width});
+    problem.reduction.axes = i % 2 == 0 ? std::vector<int64_t>{0, 2} : std::vector<int64_t>{1, 3};
+    Check(problem);
+  }
+}
+
 // Narrow rows are stacked, with some left over, and long rows are cut in quarters.
 TEST_P(DTypeAnswersTest, TallAndLongShapesMatchTheReference) {
   Random random(static_cast<int>(GetParam()));
@@ -98,11 +126,13 @@ TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
   }
 }
 
-// Asked for once, a result of short columns is written by the kernel; twice, from its states.
+// Asked for once, a result of short rows or columns is written by the kernel; twice, from its
+// states.
 TEST_P(DTypeAnswersTest, ResultsThatSkipTheStatesHaveTheSameBits) {
   Random random(static_cast<int>(GetParam()));
-  const std::vector<std::pair<Shape, int64_t>> shapes = {
-      {{5, 4200}, 0}, {{3, 40, 70}, 1}, {{900, 3}, 1}, {{300, 2, 3}, 1}};
+  const std::vector<std::pair<Shape, int64_t>> shapes = {{{5, 4200}, 0}, {{3, 40, 70}, 1},
+                                                         {{900, 3}, 1},  {{400, 2, 3}, 1},
+                                                         {{130, 21}, 1}, {{9, 100}, 1}};
   for (const auto& [shape, axis] : shapes) {
     Case problem = RandomCase(random, GetParam(), shape);
     for (const Op op : kAllOps) {
@@ -119,7 +149,7 @@ TEST_P(DTypeAnswersTest, ResultsThatSkipTheStatesHaveTheSameBits) {
 
 // With the max at 0 the bound is at its tightest, and equal terms all err the same way.
 TEST_F(AnswersTest, LogsumexpKeepsItsBoundAtEveryDistanceFromTheMax) {
-  for (const Shape& shape : {Shape{1000}, Shape{128, 16}}) {
+  for (const Shape& shape : {Shape{1000}, Shape{128}, Shape{128, 16}}) {
     for (int step = 1; step < 300 && !HasFailure(); ++step) {
       Case problem =
           Case::Of({DType::kFloat32, shape}, {-0.0371 * step},
@@ -158,11 +188,22 @@ TEST_F(AnswersTest, NanIsSeenAtEveryPosition) {
   }
 }
 
+// The lanes of a row need one pivot, even where its first pieces have nothing to offer.
+TEST_F(AnswersTest, VarianceSkipsPanelsThatAreAllNan) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+    Case problem = Case::Of({dtype, {20, 3, 9}}, {1, -2, 0.5, 3, -1, 0.25, 2},
+                            {.ops = {Op::kVariance}, .axes = {0, 2}, .skip_nan = true});
+    for (int64_t at = 0; at < 60; ++at) Set(dtype, problem.data.data(), at, NAN);
+    Check(problem);
+  }
+}
+
 // Equal terms round the same way each time, so their errors add up as far as they can.
 TEST_F(AnswersTest, LongRunsOfEqualValuesAfterAnOutlierKeepTheBounds) {
   const std::vector<Op> ops = {Op::kSum, Op::kL1, Op::kL2, Op::kVariance, Op::kLogsumexp};
   for (const DType dtype : {DType::kFloat16, DType::kBfloat16, DType::kFloat32, DType::kFloat64}) {
-    for (const Shape& shape : {Shape{300000}, Shape{2048}, Shape{5000, 32}}) {
+    for (const Shape& shape :
+         {Shape{300000}, Shape{2048}, Shape{5000, 32}, Shape{128}, Shape{32}}) {
       for (const Number outlier : {0.4, 1001.1}) {
         Case problem = Case::Of({dtype, shape}, {0.1},
                                 {.ops = ops, .axes = {0}, .result_dtype = DType::kFloat64});

@@ -21,6 +21,7 @@ std::vector<Kind> Kinds() {
       {"LongRows", {3, 150001}, {1}},
       {"Rows", {2001, 131}, {1}},
       {"ShortRows", {70001, 3}, {1}},
+      {"RowsOfAFewVectors", {9001, 19}, {1}},
       {"NarrowColumns", {100001, 3}, {0}},
       {"NarrowColumnsOfPanels", {7, 2049, 5}, {1}},
       {"NarrowColumnsAroundPanels", {9, 3, 1100, 10}, {0, 2}},
@@ -32,6 +33,7 @@ std::vector<Kind> Kinds() {
       {"OuterAndInnerWithManyOutputs", {5, 20000, 3}, {0, 2}},
       {"Alternating", {5, 6, 7, 8, 17, 9}, {1, 3, 5}},
       {"TinyPanels", {40001, 2, 3}, {1}},
+      {"GatheredPanels", {9001, 3, 2, 3}, {0, 2}},
       {"ManyTinyPanelsInEachOutput", {50001, 2, 3}, {0, 2}},
   };
 }

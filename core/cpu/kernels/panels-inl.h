@@ -1,0 +1,92 @@
+// The inner loop over the columns of many small panels, as in [N, 3, 3], written once for all
+// states.
+
+#if defined(SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
+#undef SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
+#else
+#define SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
+#endif
+
+#include <algorithm>
+
+#include "core/cpu/kernels/batches-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sumac::cpu::HWY_NAMESPACE {
+
+// Adds a vector from each row of kRuns panels. Meanwhile it prefetches from `wanted` on, in order,
+// since a row of one panel may hold several vectors.
+template <class P, class T = typename P::Element>
+HWY_INLINE void AddDown(const T* from, const uintptr_t (&offsets)[kRuns], size_t rows, size_t width,
+                        const T* wanted, typename P::Acc (&accs)[kRuns]) {
+  const size_t advance = std::min(width, P::kLanes) * sizeof(T);
+  for (size_t row = 0; row < rows;) {
+    PrefetchRuns(Moved(wanted, row * advance), offsets, 4 * P::kLanes * sizeof(T));
+    HWY_UNROLL(1)
+    for (const size_t end = std::min(row + 4, rows); row < end; ++row, from += width) {
+      HWY_UNROLL(4)
+      for (size_t r = 0; r < kRuns; ++r)
+        P::Add(accs[r], LoadAs(P::kD, Moved(from, offsets[r])), row);
+    }
+    HWY_UNROLL(4)
+    for (auto& acc : accs) P::Settle(acc);
+  }
+}
+
+// The last vector of a row overlaps the one before it. Where a row is narrower than a vector, the
+// spare lanes read on, and the next panels overwrite them in the spill.
+template <class P, class T = typename P::Element>
+HWY_NOINLINE void AddPanels(const typename P::Block block, const Batch batch,
+                            typename P::Spill spill) {
+  const size_t width = block.stride;
+  const size_t last = width - std::min(width, P::kLanes);
+  const size_t gap = batch.segment == 0 ? width : batch.segment;
+  const size_t set_width = batch.segment == 0 ? kRuns * width : width;
+  uintptr_t offsets[kRuns] = {0, batch.offsets[1], batch.offsets[2], batch.offsets[3]};
+  const T* top = block.data;
+  for (size_t left = batch.count; left != 0; --left) {
+    if (HWY_UNLIKELY(left == 1)) RepeatFirst(offsets, batch.last_panels);
+    for (size_t next = 0; next < width; next += P::kLanes) {
+      const size_t column = std::min(next, last);
+      const T* const wanted = Moved(top, block.ahead + column * block.rows * sizeof(T));
+      typename P::Acc accs[kRuns];
+      if constexpr (HasBefore<P>) {
+        typename P::Before::Acc before[kRuns];
+        for (auto& acc : before) acc = P::Before::Start();
+        AddDown<typename P::Before>(top + column, offsets, block.rows, width, top, before);
+        for (size_t r = 0; r < kRuns; ++r) accs[r] = P::Start(before[r].v[0]);
+      } else {
+        HWY_UNROLL(4)
+        for (size_t r = 0; r < kRuns; ++r) {
+          accs[r] = P::Start(LoadAs(P::kD, Moved(top + column, offsets[r])));
+        }
+      }
+      AddDown<P>(top + column, offsets, block.rows, width, wanted, accs);
+      HWY_UNROLL(4)
+      for (size_t r = 0; r < kRuns; ++r) StoreAcc<P>(accs[r], spill, r * gap + column);
+    }
+    top = Moved(top, batch.step);
+    spill = spill.From(set_width);
+  }
+}
+
+template <class P>
+void FoldPanels(const Matrix& matrix, int64_t first_index, const Sink& sink) {
+  static_assert(kRuns * (kMostPanelSide * P::kParts + P::kLanes) <= P::kStrip);
+  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
+  const size_t width = matrix.columns * P::kParts;
+  const size_t rows = matrix.rows;
+  Sink to = sink;
+  for (size_t row = 0; row < rows; row += P::kColumnSteps, to.fresh = false) {
+    FoldInBatches<P, &AddPanels<P>>(
+        {data + row * width, std::min(P::kColumnSteps, rows - row), width,
+         first_index + static_cast<int64_t>(row), matrix.ahead, rows * width},
+        matrix.panels, ReadBeyond<P>(width), to);
+  }
+}
+
+}  // namespace sumac::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_

@@ -1,0 +1,79 @@
+// Takes accumulators into a spill, and from there to a sink.
+
+#if defined(SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
+#undef SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
+#else
+#define SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
+#endif
+
+#include "core/cpu/kernels/policy-inl.h"
+#include "core/ops/wide.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sumac::cpu::HWY_NAMESPACE {
+
+template <class P>
+HWY_INLINE typename P::Acc LoadAcc(typename P::Spill spill, size_t at) {
+  typename P::Acc acc;
+  HWY_UNROLL(4)
+  for (size_t v = 0; v < P::kVectors; ++v) acc.v[v] = hn::LoadU(P::kD, spill[v] + at);
+  return acc;
+}
+
+template <class P>
+HWY_INLINE void StoreAcc(const typename P::Acc& acc, typename P::Spill spill, size_t at) {
+  HWY_UNROLL(4)
+  for (size_t v = 0; v < P::kVectors; ++v) hn::StoreU(acc.v[v], P::kD, spill[v] + at);
+}
+
+// For a policy's Write: stores `value(i)` as each element, with one NaN for all.
+template <class Result, class Value>
+HWY_INLINE void WriteEach(size_t count, std::byte* result, Value value) {
+  auto* HWY_RESTRICT out = reinterpret_cast<Result*>(result);
+  for (size_t i = 0; i < count; ++i) {
+    auto x = static_cast<Result>(value(i));
+    if constexpr (WideFloat<Result>) x = IsNan(x) ? static_cast<Result>(kNan) : x;
+    out[i] = x;
+  }
+}
+
+// For a policy's Write: finishes each state while it is in registers, as an element of its own
+// type.
+template <class P, Op kOp>
+HWY_INLINE void WriteFinished(typename P::Spill spill, size_t count, const Finishing& f,
+                              std::byte* result) {
+  const Finishing plain = {.op = kOp, .reduced = f.reduced, .ddof = f.ddof};
+  const typename P::Block block = {.rows = static_cast<size_t>(f.reduced)};
+  WriteEach<typename P::Element>(count, result, [&](size_t i) {
+    return P::Column(spill, i, block).ToReal(plain.reduced, plain).Value();
+  });
+}
+
+template <class T>
+inline constexpr DType kFloatDType = sizeof(T) == 8 ? DType::kFloat64 : DType::kFloat32;
+
+// Takes the first `count` outputs of `spill` to those of `sink` from `first` on.
+template <class P, class State = typename P::State>
+HWY_NOINLINE void Drain(typename P::Spill spill, size_t count, const typename P::Block& source,
+                        const Sink& sink, size_t first) {
+  if constexpr (HasWrite<P>) {
+    if (const Finishing* f = sink.finishing; f != nullptr) {
+      return P::Write(spill, count, *f, sink.data + first * SizeOf(f->dtype));
+    }
+  }
+  const typename P::Block block = source;  // A copy, which no store can change.
+  State* HWY_RESTRICT states = reinterpret_cast<State*>(sink.data) + first;
+  if (sink.fresh) {
+    for (size_t i = 0; i < count; ++i) states[i] = P::Column(spill, i, block);
+  } else {
+    for (size_t i = 0; i < count; ++i) {
+      states[i] = State::Merge(states[i], P::Column(spill, i, block));
+    }
+  }
+}
+
+}  // namespace sumac::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
