@@ -3,7 +3,9 @@
 #ifndef SUMAC_CORE_ENGINE_AWAIT_H_
 #define SUMAC_CORE_ENGINE_AWAIT_H_
 
-#include <future>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -13,12 +15,18 @@ namespace sumac {
 // Calls `start` with a callback, and returns what that is called with.
 template <class Result, class Start>
 absl::StatusOr<Result> Await(Start start) {
-  std::promise<absl::StatusOr<Result>> promise;
-  auto future = promise.get_future();
-  start([promise = std::move(promise)](absl::StatusOr<Result> result) mutable {
-    promise.set_value(std::move(result));
+  // Not a std::promise, which makes a system call even if nothing waits.
+  std::mutex mutex;
+  std::condition_variable given;
+  std::optional<absl::StatusOr<Result>> outcome;
+  start([&](absl::StatusOr<Result> result) {
+    const std::lock_guard lock(mutex);
+    outcome = std::move(result);
+    given.notify_one();
   });
-  return future.get();
+  std::unique_lock lock(mutex);
+  given.wait(lock, [&] { return outcome.has_value(); });
+  return *std::move(outcome);
 }
 
 }  // namespace sumac
