@@ -3,6 +3,8 @@
 Each peer gets its input in its own memory, and is called in the quickest way that it offers.
 """
 
+import ctypes
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -158,8 +160,12 @@ def serve(peer: NumPy) -> None:
         command, *words = line.split()
         try:
             if command == "load":
-                call = dict
                 call = load(peer, iter(words))
+                reply = "ok"
+            elif command == "drop":
+                call = dict
+                gc.collect()
+                ctypes.CDLL(None).malloc_trim(0)
                 reply = "ok"
             elif command == "save":
                 result = peer.array(call())

@@ -75,7 +75,10 @@ def measure(case: Case, workers: dict[str, Worker], options: argparse.Namespace)
                 result_bytes = result.nbytes
                 if errors[name] > allowed_error(result):
                     sys.exit(f"{case.name}: Sumac's answer is off by {errors[name]:.3g}")
-    return report.Row(case, result_bytes, take_turns(turns, options.rounds), errors)
+    seconds = take_turns(turns, options.rounds)
+    for worker in workers.values():
+        worker.drop()
+    return report.Row(case, result_bytes, seconds, errors)
 
 
 def compare(cases: list[Case], options: argparse.Namespace, folder: Path) -> None:
@@ -109,6 +112,7 @@ def scale(cases: list[Case], options: argparse.Namespace, folder: Path) -> None:
         turns = {"short": (a["Sumac"], "reduce"), "long": (b["Sumac"], "reduce")}
         for case in (case for case in cases if case.group != "cached"):
             for sized, (worker, _) in zip((case, case.longer(10)), turns.values(), strict=True):
+                worker.drop()
                 sized.input().tofile(folder / "input")
                 worker.load(sized)
             seconds = take_turns(turns, options.rounds)

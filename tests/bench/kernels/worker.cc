@@ -48,6 +48,7 @@ class Worker {
     // Reading flushes the reply to the command before.
     for (std::string command; std::cin >> command;) {
       if (command == "load") Load();
+      if (command == "drop") Drop();
       if (command == "reduce") Time([this] { Reduce(); });
       if (command == "read") Time([this] { Read(); });
       if (command == "save") Save();
@@ -62,10 +63,15 @@ class Worker {
     const std::vector<int64_t> shape = ReadList();
     spec_ = {ParseDType(dtype).value(), {shape.begin(), shape.end()}};
     reduction_ = {{ParseOp(op).value()}, ReadList()};
-    input_ = {};
     input_ = Buffer::Allocate(spec_.bytes()).value();
     std::ifstream("input", std::ios::binary)
         .read(reinterpret_cast<char*>(input_.data()), input_.size());
+    std::cout << "ok\n";
+  }
+
+  void Drop() {
+    input_ = {};
+    ReturnFreedMemory();
     std::cout << "ok\n";
   }
 

@@ -4,6 +4,7 @@ Thread pools that spin after a call thus help their own library and hinder no ot
 prints its version, and then answers each line on its standard input with one line:
 
     load OP DTYPE RANK SIZE... COUNT AXIS...   reads the file `input`; "ok"
+    drop                                       gives the system its memory back; "ok"
     save                                       writes the result to the file `result`; its dtype
     reduce N, read N                           the seconds that each of N runs took
 
@@ -56,6 +57,9 @@ class Worker:
     def load(self, case: Case) -> None:
         sizes = len(case.shape), *case.shape
         self._ask("load", case.op, case.dtype, *sizes, len(case.axes), *case.axes)
+
+    def drop(self) -> None:
+        self._ask("drop")
 
     def result(self) -> Array:
         dtype = numpy_dtype(self._ask("save"))
