@@ -107,4 +107,7 @@ def error_of(result: Array, right: Array) -> float:
 
 
 def allowed_error(result: Array) -> float:
-    return 0 if result.dtype.kind in "iub" else 32 * float(ml_dtypes.finfo(result.dtype).eps)
+    """The right answer is itself computed in float64, so it has errors of its own."""
+    if result.dtype.kind in "iub":
+        return 0
+    return max(32 * float(ml_dtypes.finfo(result.dtype).eps), 2**-40)

@@ -154,6 +154,7 @@ def timed(call: Call) -> float:
 
 
 def serve(peer: NumPy) -> None:
+    np.seterr(all="ignore")  # A wrong answer is marked in the table.
     print(peer.version, flush=True)
     call: Call = dict
     for line in sys.stdin:
