@@ -181,11 +181,9 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   ABSL_ASSIGN_OR_RETURN(std::byte* const copy, scratch.Get(rows * row_bytes));
   view.matrix.data = copy;
   view.matrix.stride = tile.columns;
-  // Highway loads 16-bit floats through a struct, which must be aligned.
-  const bool any_alignment = element_size_ != 2 || !IsFloat(plan_.input.dtype);
   // One pass over long rows in memory is quicker without the copy.
-  if (any_alignment && inner.reduced && row_bytes >= int64_t{kRowBlockBytes / 2} &&
-      steps_.size() == 1 && !steps_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
+  if (inner.reduced && row_bytes >= int64_t{kRowBlockBytes / 2} && steps_.size() == 1 &&
+      !steps_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
     fragments.StandFor(copy, offset);
     view.matrix.lazy = &fragments;
     view.matrix.ahead = kRunPrefetchBytes;

@@ -37,10 +37,8 @@ constexpr int64_t kRegroupedTileBytes = 4 << 10;
 // merging accumulators into states costs little.
 constexpr int64_t kStripTileBytes = 512 << 10;
 constexpr int64_t kMostStripRows = 128;
-// With few rows most of the work is on states, so strips are narrow enough to keep those in L1.
-constexpr int64_t kFewRowsStripColumns = 1024;
 // A stream holds a band of whole rows, so very wide ones go fewer at a time.
-constexpr int64_t kBandBytes = 16 << 20;
+constexpr int64_t kBandBytes = 32 << 20;
 constexpr int64_t kLeastStripRows = 8;
 constexpr int64_t kLeastBytesPerColumn = 32;
 
@@ -58,6 +56,13 @@ int64_t EvenExtent(int64_t size, int64_t most, int64_t lanes) {
   if (size <= most) return size;
   const int64_t extent = DivideUp(size, DivideUp(size, std::max<int64_t>(most, 1)));
   return most < lanes ? extent : std::min(size, DivideUp(extent, lanes) * lanes);
+}
+
+// The rows that a tile takes at a time, however wide they are. A few more leave none over.
+int64_t LeastStripRows(int64_t rows, int64_t element_size) {
+  const int64_t least = std::max(kLeastStripRows, kLeastBytesPerColumn / element_size);
+  const int64_t blocks = std::max<int64_t>(rows / least, 1);
+  return std::clamp(DivideUp(rows, blocks), least, least + kLeastStripRows / 2);
 }
 
 }  // namespace
@@ -129,15 +134,14 @@ void Tiling::ChooseExtents(int64_t element_size) {
   } else if (layout_ == Layout::kDirect && !axis->reduced) {
     Axis& columns = *axis++;
     Axis& rows = *axis++;
-    const int64_t strip =
-        rows.size > kLeastStripRows ? kStripBytes / element_size : kFewRowsStripColumns;
-    columns.extent = EvenExtent(columns.size, strip, lanes);
-    const int64_t least = std::max(kLeastStripRows, kLeastBytesPerColumn / element_size);
+    const int64_t least = LeastStripRows(rows.size, element_size);
+    columns.extent = EvenExtent(columns.size, kStripBytes / element_size, lanes);
     const int64_t fitting =
         std::min(kStripTileBytes / columns.extent, kBandBytes / columns.size) / element_size;
     const int64_t in_band = std::clamp(fitting, least, kMostStripRows);
     const bool whole_rows = columns.extent == columns.size;
-    rows.extent = EvenExtent(rows.size, std::max(in_band, whole_rows ? room / columns.size : 0), 4);
+    const int64_t most = std::max(in_band, whole_rows ? room / columns.size : 0);
+    rows.extent = EvenExtent(rows.size, most, most > 2 * kLeastStripRows ? 4 : 1);
     if (!whole_rows || rows.extent < rows.size) return;
     room /= columns.size * rows.size;
   }

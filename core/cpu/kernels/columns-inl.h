@@ -15,10 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 
-// The hardware can follow this many rows at once. They are always added in their order, so that
-// strips of any width give the same bits.
-inline constexpr size_t kFewRows = 16;
-
 // Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip, a cache line of
 // each at a time. Where the width is no multiple of that, the last line overlaps the one before it,
 // and has accumulators of its own.
@@ -73,8 +69,7 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
 template <class P>
 HWY_INLINE void AddAllRows(const typename P::Block& block, size_t width, typename P::Spill spill) {
   // Rows from distant quarters make long runs of memory, if there is enough of it.
-  const bool in_order = P::kInOrder || block.rows <= kFewRows ||
-                        block.rows * width * sizeof(*block.data) < kLargePanelBytes;
+  const bool in_order = P::kInOrder || block.rows * width * sizeof(*block.data) < kLargePanelBytes;
   const size_t passes = (block.rows + kRuns - 1) / kRuns;
   const size_t gap = in_order ? 1 : passes;
   for (size_t pass = 0; pass < passes; ++pass) {
@@ -114,7 +109,7 @@ void FoldStrips(const Matrix& matrix, int64_t first_index, const Sink& sink) {
   const size_t rows = matrix.rows;
   const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
   // Short strips of a few wide rows keep memory busy while they are drained.
-  const size_t strip = rows <= kFewRows && stride >= 256 * P::kLine ? 8 * P::kLine : P::kStrip;
+  const size_t strip = rows <= kRuns && stride >= 256 * P::kLine ? 8 * P::kLine : P::kStrip;
   typename P::Spill::Room room;
   const typename P::Spill spill = {room.lanes};
   Sink to = sink;

@@ -22,7 +22,7 @@ class LazyCopy {
 };
 
 // The most of a row that a kernel takes at a time. Most blocks then lie within one of gRPC's
-// frames, and four of them stay in L1 for a second look.
+// fragments, and four of them stay in L1 for a second look.
 inline constexpr size_t kRowBlockBytes = 4 << 10;
 
 // Rows of elements, aligned for their dtype. Neither count is zero; the stride counts elements.

@@ -50,8 +50,11 @@ HWY_INLINE hn::VFromD<D> LoadAs(D d, const T* from) {
     return hn::LoadU(d, from);
   } else if constexpr (std::is_same_v<Lane, double> && sizeof(T) < 4) {
     return hn::PromoteTo(d, LoadAs(hn::Rebind<int32_t, D>(), from));
-  } else if constexpr (std::is_same_v<T, float16_t>) {
-    return FromFloat16(d, hn::LoadU(hn::Rebind<T, D>(), from));
+  } else if constexpr (hwy::IsSpecialFloat<T>()) {
+    // As integers, since Highway's own types for them must be aligned.
+    const auto bits = hn::LoadU(hn::Rebind<uint16_t, D>(), reinterpret_cast<const uint16_t*>(from));
+    if constexpr (std::is_same_v<T, float16_t>) return FromFloat16(d, bits);
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<bfloat16_t, D>(), bits));
   } else if constexpr (std::is_same_v<T, E5m2Byte>) {
     // The upper byte of a float16.
     const auto bits = LoadAs(hn::Rebind<uint16_t, D>(), reinterpret_cast<const uint8_t*>(from));
@@ -64,7 +67,7 @@ HWY_INLINE hn::VFromD<D> LoadAs(D d, const T* from) {
     const auto bits = hn::IfThenElse(hn::Eq(hn::And(moved, all_ones), all_ones),
                                      hn::Set(d16, 0x7e00), hn::AndNot(hn::Set(d16, 0x4000), moved));
     return hn::Mul(FromFloat16(d, bits), hn::Set(d, 256));
-  } else if constexpr (std::is_same_v<Lane, float> && !hwy::IsSpecialFloat<T>()) {
+  } else if constexpr (std::is_same_v<Lane, float>) {
     return hn::ConvertTo(d, LoadAs(hn::RebindToSigned<D>(), from));
   } else if constexpr (std::is_same_v<T, BoolByte>) {
     return hn::Min(LoadAs(d, reinterpret_cast<const uint8_t*>(from)), hn::Set(d, 1));

@@ -106,6 +106,16 @@ HWY_INLINE void ToFloats(const LogSumExp* HWY_RESTRICT states, int64_t count,
     values[i] = static_cast<Float>(Canonical(states[i].max + logs[i]));
 }
 
+template <class State, class Float>
+HWY_INLINE void ToComplexes(const State* HWY_RESTRICT states, int64_t count, const Finishing& f,
+                            Float* HWY_RESTRICT parts) {
+  for (int64_t i = 0; i < count; ++i) {
+    const Complex value = states[i].ToComplex(f.reduced, f);
+    parts[2 * i] = static_cast<Float>(Canonical(value.real));
+    parts[2 * i + 1] = static_cast<Float>(Canonical(value.imag));
+  }
+}
+
 // Finish, for a batch with some elements, none skipped, and no quantized result. Only a mean
 // divides, and the compiler sees that where a loop has a branch to itself.
 template <class State>
@@ -131,6 +141,15 @@ HWY_INLINE bool FinishBatch(const State* states, int64_t count, const Finishing&
     f.op == Op::kMean ? ToFloats(states, count, f, values) : ToFloats(states, count, f, values);
     if (values == wide) StoreFloats(wide, count, f.dtype, result);
   }
+  if constexpr (GivesComplex<State>) {
+    if (f.dtype == DType::kComplex64) {
+      auto* parts = static_cast<float*>(result);
+      f.op == Op::kMean ? ToComplexes(states, count, f, parts)
+                        : ToComplexes(states, count, f, parts);
+    } else {
+      ToComplexes(states, count, f, static_cast<double*>(result));
+    }
+  }
   // NOLINTEND(bugprone-branch-clone)
   return true;
 }
@@ -142,7 +161,7 @@ bool FinishAll(const std::byte* state_bytes, const std::byte* nan_bytes, int64_t
   const auto* states = reinterpret_cast<const State*>(state_bytes);
   const auto* nans = reinterpret_cast<const NanCount*>(nan_bytes);
   bool fit = true;
-  if (nans != nullptr || f.reduced == 0 || f.result_scale != 0 || GivesComplex<State>) {
+  if (nans != nullptr || f.reduced == 0 || f.result_scale != 0) {
     for (int64_t i = 0; i < count; ++i) {
       fit &= Finish(states[i], nans == nullptr ? 0 : nans[i].matches, f, result, i);
     }
