@@ -182,7 +182,7 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   view.matrix.data = copy;
   view.matrix.stride = tile.columns;
   // One pass over long rows in memory is quicker without the copy.
-  if (inner.reduced && row_bytes >= int64_t{kRowBlockBytes / 2} && steps_.size() == 1 &&
+  if (inner.reduced && row_bytes >= int64_t{kLeastLazyRowBytes} && steps_.size() == 1 &&
       !steps_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
     fragments.StandFor(copy, offset);
     view.matrix.lazy = &fragments;

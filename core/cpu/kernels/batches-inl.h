@@ -31,7 +31,7 @@ struct Batch {
   size_t segment;
 };
 
-// Folds `panels` like `block`.
+// Folds that many `panels`, of which `block` is the first.
 template <class P, auto kAdd, class T = typename P::Element>
 HWY_INLINE void FoldBatches(typename P::Block block, size_t panels, const Sink& sink,
                             size_t first_output, typename P::Spill spill) {
@@ -49,8 +49,10 @@ HWY_INLINE void FoldBatches(typename P::Block block, size_t panels, const Sink& 
   // The last run ends with the panels, and so may repeat some.
   const auto start = [&](size_t r) { return in_order ? r : std::min(r * length, panels - length); };
   for (size_t r = 0; r < kRuns; ++r) batch.offsets[r] = start(r) * bytes;
-  if (in_order)
+  // In a single run, what is wanted next lies beyond all that a set reads.
+  if (in_order) {
     block.ahead += block.pieces > 1 ? block.pieces * block.piece_stride * sizeof(T) : batch.step;
+  }
 
   const T* const data = block.data;
   for (size_t done = 0, count = 0; done < length; done += count) {

@@ -1,4 +1,4 @@
-// The inner loop over columns, written once for all states.
+// The inner loop over the columns of one panel, written once for all states.
 
 #if defined(SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_

@@ -25,6 +25,9 @@ class LazyCopy {
 // fragments, and four of them stay in L1 for a second look.
 inline constexpr size_t kRowBlockBytes = 4 << 10;
 
+// Shorter rows cannot be read through a LazyCopy.
+inline constexpr size_t kLeastLazyRowBytes = kRowBlockBytes / 2;
+
 // Rows of elements, aligned for their dtype. Neither count is zero; the stride counts elements.
 struct Matrix {
   const std::byte* data = nullptr;

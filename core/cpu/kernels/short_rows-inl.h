@@ -170,6 +170,7 @@ HWY_NOINLINE void AddShortRows(const typename P::Block block, const Batch batch,
 
 template <class P>
 void FoldShortRows(const Matrix& matrix, int64_t first_index, const Sink& sink) {
+  static_assert(P::kShortRow * sizeof(typename P::Element) < kLeastLazyRowBytes);
   const size_t size = matrix.columns;
   const size_t stride = matrix.stride;
   const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
