@@ -8,11 +8,13 @@ root=$(readlink -f "$(dirname "$0")/..")
 
 preset=release
 long=false
+emulated=false
 only=
 while [[ $# -gt 0 ]]; do
   case $1 in
     --asan | --tsan) preset=${1#--} ;;
     --long) long=true ;;
+    --avx512) emulated=true ;;
     --only)
       [[ -n ${2:-} ]] || fail "--only needs a regular expression"
       only=$2
@@ -24,6 +26,11 @@ while [[ $# -gt 0 ]]; do
 done
 
 cd "$root"
+if $emulated; then
+  [[ $preset == release && $long == false && -z $only ]] || fail "--avx512 takes no other option"
+  build release core_test
+  exec scripts/emulate_avx512.sh build/test-bin/core_test --gtest_color=no '--gtest_filter=*AnswersTest.*'
+fi
 build "$preset"
 folder=$(build_folder "$preset")
 
