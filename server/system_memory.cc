@@ -32,7 +32,7 @@ int64_t ResidentBytes() {
 }
 
 void TuneAllocator(int64_t memory_limit) {
-  KeepFreedMemory(std::min<int64_t>(256 << 20, memory_limit / 4));
+  KeepFreedMemory(memory_limit / 4);
 #ifdef __GLIBC__
   // Each arena but the first may keep 64 MiB that nothing can hand back, and by default there are
   // eight for each core.

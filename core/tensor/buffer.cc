@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdlib>
 #include <deque>
 #include <mutex>
@@ -118,7 +117,8 @@ absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes) {
 void KeepFreedMemory(int64_t bytes) {
   Spares::Get().SetLimit(bytes);
 #ifdef __GLIBC__
-  const int limit = static_cast<int>(std::min<int64_t>(bytes, INT_MAX));
+  // Spares serve the buffers that are larger than this.
+  const int limit = static_cast<int>(std::min<int64_t>(bytes, 256 << 20));
   mallopt(M_TRIM_THRESHOLD, limit);
   // Older versions of glibc refuse a threshold over 32 MiB.
   if (mallopt(M_MMAP_THRESHOLD, limit) == 0) mallopt(M_MMAP_THRESHOLD, 32 << 20);

@@ -36,7 +36,8 @@ class Buffer {
   int64_t size_ = 0;
 };
 
-// Keeps freed memory for reuse: up to `bytes` in the allocator, and as much in large buffers.
+// Keeps freed memory for reuse: up to `bytes` in large buffers, and as much in the allocator, or
+// 256 MiB if that is less.
 // Faulting fresh pages in costs more than reducing them, so a program that handles large tensors
 // calls this at start.
 void KeepFreedMemory(int64_t bytes);

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/engine/engine.h"
+#include "core/engine/machine.h"
 #include "tests/bench/shapes.h"
 
 namespace sumac::bench {
@@ -142,8 +143,8 @@ int main(int argc, char** argv) {
     sumac::bench::PrintShapes();
     return 0;
   }
-  // As the server does.
-  sumac::KeepFreedMemory(int64_t{256} << 20);
+  // As the server does by default.
+  sumac::KeepFreedMemory(sumac::UsableMemory() / 8);
   sumac::bench::Worker(std::stoi(argv[1])).Serve();
   return 0;
 }
