@@ -29,7 +29,9 @@ cd "$root"
 if $emulated; then
   [[ $preset == release && $long == false && -z $only ]] || fail "--avx512 takes no other option"
   build release core_test
-  exec scripts/emulate_avx512.sh build/test-bin/core_test --gtest_color=no '--gtest_filter=*AnswersTest.*'
+  # Bochs 2.7 drops the lowest bit of a uint64 over 2^63 before it rounds that to a double.
+  exec scripts/emulate_avx512.sh build/test-bin/core_test --gtest_color=no \
+    '--gtest_filter=*AnswersTest.*:-*SkipTheStates*/uint64'
 fi
 build "$preset"
 folder=$(build_folder "$preset")
