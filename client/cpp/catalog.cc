@@ -1,11 +1,11 @@
 // Client's methods for what a server holds and is: stored tensors, files, information and health.
 
-#include <future>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/generic/generic_stub.h"
@@ -88,8 +88,8 @@ absl::Status Client::Delete(std::string_view name, const CallOptions& options) c
   ABSL_RETURN_IF_ERROR(CheckText("name", name));
   v1::DeleteTensorRequest request;
   request.set_name(name);
-  return Call(*connection_, options, Call::Route::kOneServer)
-      .Unary(&Stub::DeleteTensor, request)
+  return Unary(Call(*connection_, options, Call::Route::kOneServer),
+               &Stub::PrepareAsyncDeleteTensor, request)
       .status();
 }
 
@@ -98,7 +98,7 @@ absl::StatusOr<std::vector<StoredInfo>> Client::List(const CallOptions& options)
   std::vector<StoredInfo> tensors;
   v1::ListTensorsRequest request;
   do {
-    ABSL_ASSIGN_OR_RETURN(const auto page, call.Unary(&Stub::ListTensors, request));
+    ABSL_ASSIGN_OR_RETURN(const auto page, Unary(call, &Stub::PrepareAsyncListTensors, request));
     for (const v1::StoredTensorInfo& tensor : page.tensors()) {
       ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), StoredInfoFromProto(tensor));
     }
@@ -112,8 +112,8 @@ absl::StatusOr<std::vector<FileEntry>> Client::DescribeFile(std::string_view pat
   ABSL_RETURN_IF_ERROR(CheckText("path", path));
   v1::DescribeFileRequest request;
   request.set_path(path);
-  ABSL_ASSIGN_OR_RETURN(const auto response,
-                        Call(*connection_, options).Unary(&Stub::DescribeFile, request));
+  ABSL_ASSIGN_OR_RETURN(const auto response, Unary(Call(*connection_, options),
+                                                   &Stub::PrepareAsyncDescribeFile, request));
   std::vector<FileEntry> entries;
   for (const v1::FileTensorInfo& tensor : response.tensors()) {
     entries.push_back({tensor.name(), FileSpecFromProto(tensor)});
@@ -124,7 +124,7 @@ absl::StatusOr<std::vector<FileEntry>> Client::DescribeFile(std::string_view pat
 absl::StatusOr<ServerInfo> Client::GetServerInfo(const CallOptions& options) const {
   const Call call(*connection_, options);
   ABSL_ASSIGN_OR_RETURN(const auto response,
-                        call.Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest()));
+                        Unary(call, &Stub::PrepareAsyncGetServerInfo, v1::GetServerInfoRequest()));
   return ServerInfoFromProto(response);
 }
 
@@ -136,14 +136,12 @@ absl::StatusOr<bool> Client::IsServing(const CallOptions& options) const {
   constexpr int kServing = 1;
 
   const Call call(*connection_, options, Call::Route::kOneServer);
-  Call::Context context(call);
-  const StringValue whole_server;
-  Int32Value state;
-  const auto ended = std::make_shared<std::promise<grpc::Status>>();
   grpc::TemplatedGenericStub<StringValue, Int32Value> stub(call.channel());
-  stub.UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &whole_server, &state,
-                 [ended](grpc::Status status) { ended->set_value(std::move(status)); });
-  ABSL_RETURN_IF_ERROR(call.Explain(ended->get_future().get()));
+  const StringValue whole_server;
+  Rpc rpc(call);
+  auto check = stub.PrepareUnaryCall(rpc.context(), "/grpc.health.v1.Health/Check", whole_server,
+                                     rpc.queue());
+  ABSL_ASSIGN_OR_RETURN(const Int32Value state, RunUnary(rpc, std::move(check)));
   return state.value() == kServing;
 }
 

@@ -19,6 +19,8 @@ constexpr char kBalancedConfig[] =
     R"({"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":""}})";
 // gRPC's own two minutes would leave a restarted server unused for that long.
 constexpr int kLongestReconnectPauseMs = 5000;
+// Ends the calls to a machine that has vanished, or frozen, without closing its connections.
+constexpr int kKeepaliveMs = 30'000;
 
 using Credentials = std::shared_ptr<grpc::ChannelCredentials>;
 
@@ -70,6 +72,8 @@ absl::StatusOr<Channels> TryOpenChannels(const ClientOptions& options) {
   // Else all Clients of a process would share one socket for a target.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestReconnectPauseMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   if (!options.tls_server_name.empty()) {
     arguments.SetSslTargetNameOverride(options.tls_server_name);
   } else if (!options.authority.empty()) {

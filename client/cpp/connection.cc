@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
+#include "client/cpp/rpc.h"
 #include "proto/convert.h"
 #include "utf8_validity.h"
 
@@ -39,15 +40,10 @@ Connection::Connection(const ClientOptions& options)
   if (channels_.balanced != nullptr) balanced_stub_.emplace(channels_.balanced);
 }
 
-Call::Context::Context(const Call& call)
-    : peer_(call.options_.peer), cancel_(call.options_.stop, [this] { TryCancel(); }) {
+Call::Context::Context(const Call& call) : cancel_(call.options_.stop, [this] { TryCancel(); }) {
   set_deadline(call.deadline_);
   const std::string& authorization = call.connection_.channels_.authorization;
   if (!authorization.empty()) AddMetadata("authorization", authorization);
-}
-
-Call::Context::~Context() {
-  if (peer_ != nullptr) *peer_ = peer();
 }
 
 Call::Call(Connection& connection, const CallOptions& options, Route route)
@@ -83,8 +79,9 @@ absl::StatusOr<int64_t> Call::RoomInMessage(int64_t wanted) const {
   if (wanted <= kAlwaysFits) return wanted;
   int64_t limit = connection_.max_message_bytes_;
   if (limit == 0) {
-    ABSL_ASSIGN_OR_RETURN(const auto info, Unary(&v1::ReducerService::Stub::GetServerInfo,
-                                                 v1::GetServerInfoRequest()));
+    ABSL_ASSIGN_OR_RETURN(const auto info,
+                          Unary(*this, &v1::ReducerService::Stub::PrepareAsyncGetServerInfo,
+                                v1::GetServerInfoRequest()));
     limit = info.limits().max_message_bytes();
     if (limit <= 0) limit = std::numeric_limits<int32_t>::max();
     connection_.max_message_bytes_ = limit;

@@ -10,7 +10,6 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
-#include <string>
 #include <string_view>
 #include <utility>
 
@@ -60,10 +59,8 @@ class Call {
   class Context : public grpc::ClientContext {
    public:
     explicit Context(const Call& call);
-    ~Context();
 
    private:
-    std::string* const peer_;
     std::stop_callback<std::function<void()>> cancel_;
   };
 
@@ -73,22 +70,12 @@ class Call {
   Call(Connection& connection, const CallOptions& options, Route route = Route::kHealthyServers);
 
   const CallOptions& options() const { return options_; }
+  std::chrono::system_clock::time_point deadline() const { return deadline_; }
   const std::shared_ptr<grpc::Channel>& channel() const {
     return balanced_ ? connection_.channels_.balanced : connection_.channels_.direct;
   }
   v1::ReducerService::Stub& stub() const {
     return balanced_ ? *connection_.balanced_stub_ : connection_.direct_stub_;
-  }
-
-  template <class In, class Out>
-  absl::StatusOr<Out> Unary(grpc::Status (v1::ReducerService::Stub::*rpc)(grpc::ClientContext*,
-                                                                          const In&, Out*),
-                            const In& request) const {
-    Context context(*this);
-    Out response;
-    const grpc::Status status = (stub().*rpc)(&context, request, &response);
-    if (!status.ok()) return Explain(status);
-    return response;
   }
 
   // How an RPC ended, with the remedy if the target could not be reached or wants a token.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
 #include "core/plan/plan.h"
 #include "proto/convert.h"
@@ -94,7 +95,8 @@ absl::StatusOr<Outcome> CheckResultCount(absl::StatusOr<Outcome> outcome, int op
 
 absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) {
   ABSL_RETURN_IF_ERROR(AttachElements(prepared, call.options()));
-  ABSL_ASSIGN_OR_RETURN(const auto response, call.Unary(&Stub::Reduce, prepared.message));
+  ABSL_ASSIGN_OR_RETURN(const auto response,
+                        Unary(call, &Stub::PrepareAsyncReduce, prepared.message));
   return CheckResultCount(OutcomeFromProto(response), prepared.message.ops_size());
 }
 
@@ -164,7 +166,8 @@ class Batcher {
 
   absl::Status Flush() {
     if (places_.empty()) return absl::OkStatus();
-    absl::StatusOr<v1::ReduceBatchResponse> response = call_.Unary(&Stub::ReduceBatch, batch_);
+    absl::StatusOr<v1::ReduceBatchResponse> response =
+        Unary(call_, &Stub::PrepareAsyncReduceBatch, batch_);
     if (absl::IsResourceExhausted(response.status())) {
       response.emplace();
       for (size_t i = 0; i < places_.size(); ++i) {

@@ -1,12 +1,14 @@
 #include "client/cpp/streams.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "client/cpp/rpc.h"
 #include "proto/convert.h"
 
 namespace sumac {
@@ -90,54 +92,44 @@ class Exchange {
  public:
   Exchange(const Call& call, Pieces pieces)
       : call_(call),
-        context_(call),
-        stream_(call.stub().PrepareAsyncReduceStream(&context_, &queue_)),
+        rpc_(call),
+        stream_(rpc_.Keep(call.stub().PrepareAsyncReduceStream(rpc_.context(), rpc_.queue()))),
+        reply_(rpc_.Keep(std::make_unique<v1::ReduceStreamResponse>())),
         pieces_(pieces),
         progress_{.to_send = pieces.total()} {}
 
   absl::StatusOr<Outcome> Run(v1::ReduceRequest head) {
     *next_.mutable_request() = std::move(head);
-    stream_->StartCall(Begin(started_));
+    stream_.StartCall(rpc_.Begin(&started_));
     Drain();
-    grpc::Status status;
-    stream_->Finish(&status, Begin(ignored_));
-    Drain();
-    queue_.Shutdown();
+    if (!rpc_.given_up()) stream_.Finish(rpc_.status(), rpc_.Begin());
+    const absl::Status status = rpc_.End();
     ABSL_RETURN_IF_ERROR(failure_);
-    ABSL_RETURN_IF_ERROR(call_.Explain(status));
+    ABSL_RETURN_IF_ERROR(status);
     return results_.Finish(progress_);
   }
 
  private:
-  // An operation's tag points to what follows its success; null for nothing.
+  // An operation's tag points to what follows its success, or is null.
   using Step = absl::Status (Exchange::*)();
 
-  void* Begin(Step& step) {
-    ++pending_;
-    return &step;
-  }
-
   void Drain() {
-    void* tag = nullptr;
-    bool ok = false;
-    while (pending_ > 0 && queue_.Next(&tag, &ok)) {
-      --pending_;
-      const Step step = *static_cast<Step*>(tag);
-      if (tag == &written_) ok = writes_.GoesOnAfter(ok);
-      if (!ok || step == nullptr || !failure_.ok()) continue;
-      failure_ = (this->*step)();
-      if (!failure_.ok()) context_.TryCancel();
+    while (const std::optional<Rpc::Event> event = rpc_.Next()) {
+      const bool ok = event->tag == &written_ ? writes_.GoesOnAfter(event->ok) : event->ok;
+      if (!ok || event->tag == nullptr || !failure_.ok()) continue;
+      failure_ = (this->**static_cast<Step*>(event->tag))();
+      if (!failure_.ok()) rpc_.Cancel();
     }
   }
 
   absl::Status OnStarted() {
-    stream_->Read(&reply_, Begin(read_));
+    stream_.Read(&reply_, rpc_.Begin(&read_));
     return WriteNext();
   }
 
   absl::Status OnRead() {
     ABSL_RETURN_IF_ERROR(results_.Add(reply_, progress_));
-    stream_->Read(&reply_, Begin(read_));
+    stream_.Read(&reply_, rpc_.Begin(&read_));
     Report(call_.options(), progress_);
     return absl::OkStatus();
   }
@@ -146,13 +138,13 @@ class Exchange {
     progress_.sent = pieces_.taken() - static_cast<int64_t>(next_.data().size());
     Report(call_.options(), progress_);
     if (!next_.data().empty()) return WriteNext();
-    stream_->WritesDone(Begin(ignored_));
+    stream_.WritesDone(rpc_.Begin());
     return absl::OkStatus();
   }
 
   absl::Status WriteNext() {
     // This serializes the message at once.
-    stream_->Write(next_, Begin(written_));
+    stream_.Write(next_, rpc_.Begin(&written_));
     next_.Clear();
     ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces_.Take(call_.options()));
     next_.set_data(piece);
@@ -162,14 +154,11 @@ class Exchange {
   Step started_ = &Exchange::OnStarted;
   Step read_ = &Exchange::OnRead;
   Step written_ = &Exchange::OnWritten;
-  Step ignored_ = nullptr;
 
   const Call& call_;
-  grpc::CompletionQueue queue_;
-  Call::Context context_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::ReduceStreamRequest, v1::ReduceStreamResponse>>
-      stream_;
-  int pending_ = 0;
+  Rpc rpc_;
+  grpc::ClientAsyncReaderWriter<v1::ReduceStreamRequest, v1::ReduceStreamResponse>& stream_;
+  v1::ReduceStreamResponse& reply_;
   WriteWatch writes_;
   // What went wrong on this side, which the RPC's own status would only call Cancelled.
   absl::Status failure_;
@@ -177,22 +166,27 @@ class Exchange {
   Results results_;
   Progress progress_;
   v1::ReduceStreamRequest next_;
-  v1::ReduceStreamResponse reply_;
 };
 
 // A write that fails is not an error here: the RPC's status gives its cause.
-absl::Status WritePut(const Call& call, const v1::PutTensorRequest& head, Pieces& pieces,
-                      grpc::ClientWriter<v1::PutTensorRequest>& writer) {
+absl::Status WritePut(const Call& call, const v1::PutTensorRequest& head, Pieces& pieces, Rpc& rpc,
+                      grpc::ClientAsyncWriter<v1::PutTensorRequest>& writer) {
   WriteWatch writes;
-  if (!writes.GoesOnAfter(writer.Write(head))) return absl::OkStatus();
+  const auto write = [&](const v1::PutTensorRequest& message) {
+    writer.Write(message, rpc.Begin());
+    return writes.GoesOnAfter(rpc.Succeeds()) && !rpc.given_up();
+  };
+  writer.StartCall(rpc.Begin());
+  if (!rpc.Succeeds() || !write(head)) return absl::OkStatus();
   v1::PutTensorRequest message;
   while (pieces.taken() < pieces.total()) {
     ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces.Take(call.options()));
     message.set_data(piece);
-    if (!writes.GoesOnAfter(writer.Write(message))) return absl::OkStatus();
+    if (!write(message)) return absl::OkStatus();
     Report(call.options(), {.sent = pieces.taken(), .to_send = pieces.total()});
   }
-  writer.WritesDone();
+  writer.WritesDone(rpc.Begin());
+  rpc.Next();
   return absl::OkStatus();
 }
 
@@ -226,15 +220,16 @@ absl::StatusOr<Outcome> StreamReduce(const Call& call, v1::ReduceRequest head,
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
                                                 const TensorView& input) {
   ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(&input, call));
-  Call::Context context(call);
-  v1::PutTensorResponse response;
-  const auto writer = call.stub().PutTensor(&context, &response);
-  const absl::Status read = WritePut(call, head, pieces, *writer);
-  if (!read.ok()) context.TryCancel();
-  const grpc::Status status = writer->Finish();
+  Rpc rpc(call);
+  auto& response = rpc.Keep(std::make_unique<v1::PutTensorResponse>());
+  auto& writer = rpc.Keep(call.stub().PrepareAsyncPutTensor(rpc.context(), &response, rpc.queue()));
+  const absl::Status read = WritePut(call, head, pieces, rpc, writer);
+  if (!read.ok()) rpc.Cancel();
+  if (!rpc.given_up()) writer.Finish(rpc.status(), rpc.Begin());
+  const absl::Status status = rpc.End();
   ABSL_RETURN_IF_ERROR(read);
-  ABSL_RETURN_IF_ERROR(call.Explain(status));
-  return response;
+  ABSL_RETURN_IF_ERROR(status);
+  return std::move(response);
 }
 
 }  // namespace sumac

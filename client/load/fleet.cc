@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
 #include "proto/convert.h"
 
@@ -25,8 +26,8 @@ constexpr auto kResolveEvery = std::chrono::seconds(2);
 
 void Ping(const Link& link, const std::stop_token& stop) {
   const CallOptions options = {.stop = stop};
-  Call(*link.connection, options)
-      .Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest())
+  Unary(Call(*link.connection, options), &Stub::PrepareAsyncGetServerInfo,
+        v1::GetServerInfoRequest())
       .IgnoreError();
 }
 
@@ -69,7 +70,7 @@ absl::Status Fleet::Open(const Target& target, const std::string& address,
     const Call call(*link.connection, patient);
     link.watched = call.channel();
     // This also connects, which no request should have to wait for.
-    const auto info = call.Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest());
+    const auto info = Unary(call, &Stub::PrepareAsyncGetServerInfo, v1::GetServerInfoRequest());
     // A proxy may pass only the reductions on.
     if (absl::IsUnimplemented(info.status())) continue;
     if (absl::IsDeadlineExceeded(info.status())) {
@@ -184,7 +185,7 @@ absl::Status Fleet::DeleteTensors(Replica& replica) {
     for (int64_t input = 0; input < workload_->size(); ++input) {
       request.set_name(workload_->StoredName(input));
       const absl::Status deleted =
-          Call(*link.connection, patient).Unary(&Stub::DeleteTensor, request).status();
+          Unary(Call(*link.connection, patient), &Stub::PrepareAsyncDeleteTensor, request).status();
       if (!deleted.ok() && !absl::IsNotFound(deleted)) return deleted;
     }
   }
