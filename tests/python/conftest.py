@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -50,6 +51,15 @@ class Server(Sumac):
         self.process = process
         self.log = log
 
+    @contextlib.contextmanager
+    def stalled(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def events(self, name, count=0):
         """The log's lines of one event, once there are at least `count`."""
         deadline = time.monotonic() + 60
@@ -94,6 +104,12 @@ def serve():
     """Starts a server on a data root, with any further flags, and gives its Server."""
     with contextlib.ExitStack() as servers:
         yield lambda *arguments: servers.enter_context(running_server(*arguments))
+
+
+@pytest.fixture
+def server(serve, tmp_path):
+    """One of a test's own, to stop or to watch for traffic."""
+    return serve(tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,9 @@ suspend, so `run_blocking` can finish them without an event loop.
 
 Both use gRPC's threaded channel. grpc.aio often replaces the status of a stream that the server
 ends during a write with "Internal error from Core", which would lose every early refusal.
+
+While a full socket refuses a message's bytes, gRPC neither ends its unary call, whatever the
+deadline, nor closes its channel. So the waits for both have limits of their own.
 """
 
 import abc
@@ -26,6 +29,8 @@ T = TypeVar("T")
 _SERVICE = "/sumac.v1.ReducerService/"
 # How the server's own UNAVAILABLE starts, when it has refused a call and done nothing.
 BUSY = "busy"
+# Seconds that gRPC gets to end a call that is over.
+_GRACE = 0.2
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -82,11 +87,11 @@ class Transport(abc.ABC):
         self._check_open()
         method = self._unary_method(_SERVICE + rpc)
         try:
-            return await self._invoke(
-                method, request, timeout=timeout, metadata=self.settings.metadata
-            )
+            return await self._invoke(method, request, timeout)
         except grpc.RpcError as error:
             failure = self._explain(error)
+        except (TimeoutError, grpc.FutureTimeoutError):
+            failure = error_for(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
         # Not in the handler: gRPC's error would be its context, and Dask cannot pickle that.
         raise failure
 
@@ -112,13 +117,18 @@ class Transport(abc.ABC):
 
     def close(self) -> None:
         self._closed = True
-        self._channel.close()
+        closing = threading.Thread(target=self._channel.close, name="sumac-close", daemon=True)
+        try:
+            closing.start()
+        except RuntimeError:  # The interpreter is ending, and the connection with it.
+            return
+        closing.join(_GRACE)
 
     @abc.abstractmethod
     async def sleep(self, seconds: float) -> None: ...
 
     @abc.abstractmethod
-    async def _invoke(self, method: Any, request: bytes, **options: object) -> bytes: ...
+    async def _invoke(self, method: Any, request: bytes, timeout: float | None) -> bytes: ...
 
     @abc.abstractmethod
     async def _wait_for(self, blocking: Callable[[], None]) -> None: ...
@@ -142,8 +152,15 @@ class BlockingTransport(Transport):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def _invoke(self, method: Any, request: bytes, **options: object) -> bytes:
-        return cast(bytes, method(request, **options))
+    async def _invoke(self, method: Any, request: bytes, timeout: float | None) -> bytes:
+        if timeout is None:
+            # Needs no second thread, and so is quicker.
+            return cast(bytes, method(request, metadata=self.settings.metadata))
+        call = method.future(request, timeout=timeout, metadata=self.settings.metadata)
+        try:
+            return cast(bytes, call.result(timeout + _GRACE))
+        finally:
+            call.cancel()
 
     async def _wait_for(self, blocking: Callable[[], None]) -> None:
         blocking()
@@ -153,14 +170,15 @@ class AsyncTransport(Transport):
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def _invoke(self, method: Any, request: bytes, **options: object) -> bytes:
+    async def _invoke(self, method: Any, request: bytes, timeout: float | None) -> bytes:
         ended: concurrent.futures.Future[None] = concurrent.futures.Future()
         # From now on, cancelling the task cannot take it from under gRPC's thread.
         ended.set_running_or_notify_cancel()
-        call = method.future(request, **options)
+        call = method.future(request, timeout=timeout, metadata=self.settings.metadata)
         try:
             call.add_done_callback(lambda _: ended.set_result(None))
-            await asyncio.wrap_future(ended)
+            async with asyncio.timeout(None if timeout is None else timeout + _GRACE):
+                await asyncio.wrap_future(ended)
             return cast(bytes, call.result())
         finally:
             call.cancel()
