@@ -1,12 +1,15 @@
 #include "client/load/sender.h"
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/connection.h"
 #include "client/load/stall_gate.h"
+#include "client/load/watchdog.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "proto/convert.h"
 
@@ -20,6 +23,7 @@ constexpr int kMostPicks = 3;
 struct Request {
   Fleet& fleet;
   StallGate& gate;
+  Watchdog& watchdog;
   const Workload& workload;
   Clock::time_point deadline;
   CallOptions options;
@@ -46,9 +50,20 @@ const std::string& MethodOf(Mode mode) {
   return mode == Mode::kBatch ? kBatch : kUnary;
 }
 
-// One RPC. Deletes itself when that is over.
-class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
+// One RPC. Lasts until gRPC is done with it, which may be long after its request has ended.
+class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
+                       public Watchdog::Watched {
  public:
+  static void Run(Request request, Link& link) {
+    // Not make_shared, whose memory the watchdog would hold on to.
+    const std::shared_ptr<Exchange> exchange(new Exchange(std::move(request), link));
+    exchange->self_ = exchange;
+    exchange->request_.watchdog.Watch(exchange);
+    exchange->Start();
+    exchange->started_ = true;
+  }
+
+ private:
   Exchange(Request request, Link& link)
       : request_(std::move(request)),
         link_(link),
@@ -75,7 +90,6 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     StartCall();
   }
 
- private:
   const Workload& workload() const { return request_.workload; }
   Mode mode() const { return workload().options().mode; }
 
@@ -87,17 +101,37 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   }
 
   void OnWriteDone(bool ok) override {
-    if (writes_.GoesOnAfter(ok) && !unsent_.empty()) WriteNext();
+    const std::lock_guard lock(mutex_);
+    if (!ended_ && writes_.GoesOnAfter(ok) && !unsent_.empty()) WriteNext();
   }
 
   void OnReadDone(bool ok) override {
-    if (!ok) return;
+    const std::lock_guard lock(mutex_);
+    if (!ok || ended_) return;
     if (reply_.wrong.empty()) Gather();
     StartRead(&received_);
   }
 
   void OnDone(const grpc::Status& status) override {
-    std::unique_ptr<Exchange> self(this);
+    const std::shared_ptr<Exchange> self = std::move(self_);
+    std::unique_lock lock(mutex_);
+    if (!ended_) End(status, std::move(lock));
+  }
+
+  // gRPC has from one look to the next to end a call that is over.
+  bool Look() override {
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || !started_) return true;
+    if (ended_) return false;
+    const bool stopped = request_.options.stop.stop_requested();
+    if (!std::exchange(over_, stopped || Clock::now() >= request_.deadline)) return true;
+    End({stopped ? grpc::CANCELLED : grpc::DEADLINE_EXCEEDED, "the connection has stalled"},
+        std::move(lock));
+    return false;
+  }
+
+  void End(const grpc::Status& status, std::unique_lock<std::mutex> lock) {
+    ended_ = true;
     reply_.ended = Clock::now();
     reply_.status = FromGrpcStatus(status);
     StallGate::Note(link_, reply_.status);
@@ -107,7 +141,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     // Once `done` has run, all that this refers to may be gone.
     const Reply reply = std::move(reply_);
     Request request = std::move(request_);
-    self.reset();
+    lock.unlock();
     if (never_left && ++request.picks < kMostPicks) {
       Dispatch(std::move(request));
     } else {
@@ -179,6 +213,12 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     if (reply_.wrong.empty()) reply_.wrong = workload().Check(input, response).message();
   }
 
+  std::shared_ptr<Exchange> self_;
+  std::atomic<bool> started_ = false;
+  // Keeps the watchdog out while gRPC calls back.
+  std::mutex mutex_;
+  bool over_ = false;
+  bool ended_ = false;
   Request request_;
   Link& link_;
   const int64_t input_;
@@ -195,12 +235,12 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
 void Dispatch(Request request) {
   Link& link = request.fleet.Pick();
   if (!StallGate::IsStalled(link)) {
-    (new Exchange(std::move(request), link))->Start();
+    Exchange::Run(std::move(request), link);
     return;
   }
   const auto release = [request, &link](absl::Status status) {
     if (status.ok()) {
-      (new Exchange(request, link))->Start();
+      Exchange::Run(request, link);
     } else {
       request.done({.status = std::move(status), .replica = link.address, .ended = Clock::now()});
     }
@@ -211,9 +251,10 @@ void Dispatch(Request request) {
 }  // namespace
 
 Send MakeSender(Fleet& fleet, const Workload& workload) {
-  return [&fleet, gate = std::make_shared<StallGate>(), &workload](
-             Clock::time_point deadline, std::stop_token stop, OnReply done) {
-    Dispatch({fleet, *gate, workload, deadline, {.stop = std::move(stop)}, std::move(done)});
+  return [&fleet, gate = std::make_shared<StallGate>(), watchdog = std::make_shared<Watchdog>(),
+          &workload](Clock::time_point deadline, std::stop_token stop, OnReply done) {
+    Dispatch(
+        {fleet, *gate, *watchdog, workload, deadline, {.stop = std::move(stop)}, std::move(done)});
   };
 }
 

@@ -1,4 +1,4 @@
-// The parts of the load tester that need no server. tests/python/test_load.py runs the whole.
+// The parts of the load tester that need no server. tests/python/test_load*.py run the whole.
 
 #include <algorithm>
 #include <cmath>
