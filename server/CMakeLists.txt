@@ -25,9 +25,10 @@ add_custom_command(
   VERBATIM)
 
 sumac_library(sumac_server GRPC
-  SOURCES ${generated} access.cc call.cc event_engine.cc housekeeper.cc inference_convert.cc
-          inference_handlers.cc info_handlers.cc job_runner.cc message_cost.cc piece_reader.cc
-          reduce_handlers.cc reflection_handler.cc runtime.cc server.cc store_handlers.cc tokens.cc
+  SOURCES ${generated} access.cc call.cc endpoints.cc event_engine.cc housekeeper.cc
+          inference_convert.cc inference_handlers.cc info_handlers.cc job_runner.cc message_cost.cc
+          piece_reader.cc reduce_handlers.cc reflection_handler.cc runtime.cc server.cc
+          store_handlers.cc tokens.cc
   DEPS sumac_engine sumac_files sumac_proto sumac_server_parts)
 target_include_directories(sumac_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -3,19 +3,16 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <string_view>
 #include <utility>
 
 #include "grpc/event_engine/event_engine.h"
+#include "server/endpoints.h"
 
 namespace sumac::server {
 namespace {
 
-namespace ee = grpc_event_engine::experimental;
-
 using ee::EventEngine;
 using Task = absl::AnyInvocable<void()>;
-using Completion = absl::AnyInvocable<void(absl::Status)>;
 
 // Tasks in the order of their arrival, for the threads of an engine. Thread-safe.
 //
@@ -63,46 +60,33 @@ class TaskQueue : public std::enable_shared_from_this<TaskQueue> {
 
 // A connection whose bytes leave at once, but which says so only after the tasks that are waiting.
 // gRPC has one write under way at a time, and so gathers those tasks' replies for the next.
-class GatheringEndpoint final : public EventEngine::Endpoint {
+class GatheringEndpoint final : public EndpointWrapper {
  public:
   GatheringEndpoint(std::unique_ptr<Endpoint> inner, std::shared_ptr<TaskQueue> queue)
-      : inner_(std::move(inner)), queue_(std::move(queue)) {}
+      : EndpointWrapper(std::move(inner)), queue_(std::move(queue)) {}
 
   bool Write(Completion done, ee::SliceBuffer* data, WriteArgs args) override {
-    if (queue_->empty()) return inner_->Write(std::move(done), data, std::move(args));
+    if (queue_->empty()) return inner().Write(std::move(done), data, std::move(args));
     // A write that ends at once drops its callback.
     const auto shared = std::make_shared<Completion>(std::move(done));
-    if (inner_->Write([shared](absl::Status status) { (*shared)(std::move(status)); }, data,
+    if (inner().Write([shared](absl::Status status) { (*shared)(std::move(status)); }, data,
                       std::move(args))) {
       queue_->Add([shared] { (*shared)(absl::OkStatus()); });
     }
     return false;
   }
 
-  bool Read(Completion done, ee::SliceBuffer* buffer, ReadArgs args) override {
-    return inner_->Read(std::move(done), buffer, std::move(args));
-  }
-  const EventEngine::ResolvedAddress& GetPeerAddress() const override {
-    return inner_->GetPeerAddress();
-  }
-  const EventEngine::ResolvedAddress& GetLocalAddress() const override {
-    return inner_->GetLocalAddress();
-  }
-  std::shared_ptr<TelemetryInfo> GetTelemetryInfo() const override {
-    return inner_->GetTelemetryInfo();
-  }
-  void* QueryExtension(std::string_view id) override { return inner_->QueryExtension(id); }
-
  private:
-  const std::unique_ptr<Endpoint> inner_;
   const std::shared_ptr<TaskQueue> queue_;
 };
 
 // Offers none of the inner engine's extensions, through which gRPC would listen behind its back.
 class OldestFirstEngine final : public EventEngine {
  public:
-  explicit OldestFirstEngine(std::shared_ptr<EventEngine> inner)
-      : inner_(std::move(inner)), queue_(std::make_shared<TaskQueue>(inner_)) {}
+  OldestFirstEngine(std::shared_ptr<EventEngine> inner, Duration write_limit)
+      : inner_(std::move(inner)),
+        queue_(std::make_shared<TaskQueue>(inner_)),
+        write_limit_(write_limit) {}
 
   void Run(Task task) override { queue_->Add(std::move(task)); }
   void Run(Closure* closure) override {
@@ -113,8 +97,9 @@ class OldestFirstEngine final : public EventEngine {
       Listener::AcceptCallback on_accept, Completion on_shutdown, const ee::EndpointConfig& config,
       std::unique_ptr<ee::MemoryAllocatorFactory> allocators) override {
     return inner_->CreateListener(
-        [queue = queue_, on_accept = std::move(on_accept)](std::unique_ptr<Endpoint> endpoint,
-                                                           ee::MemoryAllocator memory) mutable {
+        [engine = inner_, queue = queue_, limit = write_limit_, on_accept = std::move(on_accept)](
+            std::unique_ptr<Endpoint> endpoint, ee::MemoryAllocator memory) mutable {
+          endpoint = LimitWrites(std::move(endpoint), engine, limit);
           on_accept(std::make_unique<GatheringEndpoint>(std::move(endpoint), queue),
                     std::move(memory));
         },
@@ -143,12 +128,14 @@ class OldestFirstEngine final : public EventEngine {
  private:
   const std::shared_ptr<EventEngine> inner_;
   const std::shared_ptr<TaskQueue> queue_;
+  const Duration write_limit_;
 };
 
 }  // namespace
 
-void InstallEventEngine() {
-  ee::SetDefaultEventEngine(std::make_shared<OldestFirstEngine>(ee::CreateEventEngine()));
+void InstallEventEngine(std::chrono::nanoseconds write_limit) {
+  ee::SetDefaultEventEngine(
+      std::make_shared<OldestFirstEngine>(ee::CreateEventEngine(), write_limit));
 }
 
 }  // namespace sumac::server

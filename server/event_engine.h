@@ -9,10 +9,13 @@
 #ifndef SUMAC_SERVER_EVENT_ENGINE_H_
 #define SUMAC_SERVER_EVENT_ENGINE_H_
 
+#include <chrono>
+
 namespace sumac::server {
 
 // For the whole process, to its end. Starts threads. Call it before gRPC is used.
-void InstallEventEngine();
+// `write_limit` is that of LimitWrites.
+void InstallEventEngine(std::chrono::nanoseconds write_limit);
 
 }  // namespace sumac::server
 

@@ -50,7 +50,7 @@ int Main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   CaptureLibraryLogs();
   TuneAllocator(flags.memory_limit);
-  InstallEventEngine();
+  InstallEventEngine(flags.stream_idle_timeout);
   const absl::StatusOr<std::unique_ptr<Server>> started = Server::Start(flags);
   if (!started.ok()) return Complain(started.status(), 1);
   Server& server = **started;
@@ -63,7 +63,7 @@ int Main(int argc, char** argv) {
   const bool hurried = signals.WaitFor(flags.drain_delay);
   if (!server.Stop(Clock::now() + flags.drain_timeout,
                    [&] { return hurried || signals.WaitFor({}); })) {
-    // Work that hangs in a disk or a driver must not hold up the exit.
+    // Work that hangs in a disk, a driver or a full socket must not hold up the exit.
     std::_Exit(0);
   }
   return 0;

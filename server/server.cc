@@ -250,8 +250,8 @@ bool Server::Stop(Clock::time_point deadline, absl::FunctionRef<bool()> hurry) {
   constexpr milliseconds kLastWait(3000);
 
   // Shutdown has no deadline of its own here, because it would also wait for health watches.
-  const auto shutdown = std::async(std::launch::async, [this] { grpc_->Shutdown(); });
-  auto is_down = [&] { return shutdown.wait_for(milliseconds(0)) == std::future_status::ready; };
+  shutdown_ = std::async(std::launch::async, [this] { grpc_->Shutdown(); });
+  auto is_down = [&] { return shutdown_.wait_for(milliseconds(0)) == std::future_status::ready; };
   // Calls may still come while the callers learn that the server is going away.
   Clock::time_point busy_at = Clock::now();
   WaitUntil(deadline, [&] {
@@ -263,12 +263,14 @@ bool Server::Stop(Clock::time_point deadline, absl::FunctionRef<bool()> hurry) {
     call->Abort(absl::UnavailableError("the server is shutting down; try again"));
   }
   WaitUntil(busy_at + kLinger, is_down);
-  while (!WaitUntil(Clock::now() + milliseconds(10), is_down)) {
+  // gRPC does not close a connection whose socket is full.
+  const Clock::time_point last_moment = Clock::now() + kLastWait;
+  while (!WaitUntil(Clock::now() + milliseconds(10), is_down) && Clock::now() < last_moment) {
     grpc_server_cancel_all_calls(grpc_->c_server());
   }
   if (probes_ != nullptr) probes_->Shutdown(std::chrono::system_clock::now());
   const bool stopped =
-      WaitUntil(Clock::now() + kLastWait, [&] { return runtime_->live_calls == 0; });
+      WaitUntil(last_moment, [&] { return is_down() && runtime_->live_calls == 0; });
   LogLine(Level::kInfo, "stopped").With("calls_cut_short", unfinished);
   return stopped;
 }

@@ -3,6 +3,7 @@
 #ifndef SUMAC_SERVER_SERVER_H_
 #define SUMAC_SERVER_SERVER_H_
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <set>
@@ -63,6 +64,8 @@ class Server {
   std::string metrics_address_;
   std::string health_address_;
   std::set<int> gpus_logged_down_;
+  // Of `grpc_`. It may outlast Stop.
+  std::future<void> shutdown_;
 };
 
 }  // namespace sumac::server

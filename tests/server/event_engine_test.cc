@@ -13,7 +13,8 @@ namespace sumac::server {
 namespace {
 
 grpc_event_engine::experimental::EventEngine& Installed() {
-  [[maybe_unused]] static const bool installed = (InstallEventEngine(), true);
+  [[maybe_unused]] static const bool installed =
+      (InstallEventEngine(std::chrono::minutes(1)), true);
   return *grpc_event_engine::experimental::GetDefaultEventEngine();
 }
 
