@@ -65,6 +65,14 @@ int64_t LeastStripRows(int64_t rows, int64_t element_size) {
   return std::clamp(DivideUp(rows, blocks), least, least + kLeastStripRows / 2);
 }
 
+// Rows that go in strips anyway go in narrower ones, down to half, if a tile then takes all of them
+// and leaves no states to merge.
+int64_t StripBytes(int64_t rows, int64_t row_bytes) {
+  if (row_bytes <= kStripBytes || row_bytes > kBandBytes / rows) return kStripBytes;
+  const int64_t fitting = kStripTileBytes / rows / kVectorBytes * kVectorBytes;
+  return fitting < kStripBytes / 2 ? kStripBytes : std::min(fitting, kStripBytes);
+}
+
 }  // namespace
 
 Tiling::Tiling(const Plan& plan) {
@@ -135,7 +143,8 @@ void Tiling::ChooseExtents(int64_t element_size) {
     Axis& columns = *axis++;
     Axis& rows = *axis++;
     const int64_t least = LeastStripRows(rows.size, element_size);
-    columns.extent = EvenExtent(columns.size, kStripBytes / element_size, lanes);
+    const int64_t strip = StripBytes(rows.size, columns.size * element_size);
+    columns.extent = EvenExtent(columns.size, strip / element_size, lanes);
     const int64_t fitting =
         std::min(kStripTileBytes / columns.extent, kBandBytes / columns.size) / element_size;
     const int64_t in_band = std::clamp(fitting, least, kMostStripRows);

@@ -75,6 +75,7 @@ inline std::vector<BenchShape> OtherShapes() {
       {"sum_columns_of_20_f32", kSum, kFloat32, {3200000, 20}, {0}},
       {"sum_columns_of_300_f32", kSum, kFloat32, {220000, 300}, {0}},
       {"sum_two_rows_f32", kSum, kFloat32, {2, 33554432}, {0}},
+      {"sum_middle_of_wide_rows_f32", kSum, kFloat32, {16, 40, 100000}, {1}},
       {"mean_of_points_f32", kMean, kFloat32, {300000, 64, 3}, {1}},
       {"sum_tiny_panels_f32", kSum, kFloat32, {7000000, 3, 3}, {1}},
       {"max_pool_2x2_f32", kMax, kFloat32, {4096, 2, 128, 2, 32}, {1, 3}},

@@ -17,10 +17,10 @@ namespace sumac::cpu::HWY_NAMESPACE {
 
 // Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip, a cache line of
 // each at a time. Where the width is no multiple of that, the last line overlaps the one before it,
-// and has accumulators of its own.
+// and has accumulators of its own. The rows of the next pass are `next_pass` further down.
 template <class P>
 HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap, size_t count,
-                        size_t width, typename P::Spill spill) {
+                        size_t width, size_t next_pass, typename P::Spill spill) {
   // As many accumulators as the registers hold.
   constexpr size_t kAccs = std::min<size_t>(P::kLine / P::kLanes, P::kVectors <= 2 ? 4 : 2);
   const size_t stride = gap * block.stride;
@@ -32,7 +32,11 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
   const size_t wanted_down = one_run ? kCacheLine : stride * sizeof(*rows);
   const size_t wanted_across = one_run ? count * kCacheLine : kCacheLine;
   uintptr_t wanted = reinterpret_cast<uintptr_t>(rows) + block.ahead + (one_run ? pass_bytes : 0);
+  // What lies beyond the strip is not wanted yet, so there the prefetches turn to the next pass.
+  const size_t turn = (width - block.ahead / sizeof(*rows)) / P::kLine * P::kLine;
+  const size_t skip = one_run || next_pass == 0 ? 0 : next_pass * block.stride - width;
   for (size_t slot = 0; slot < width; slot += P::kLine, wanted += wanted_across) {
+    if (slot == turn) wanted += skip * sizeof(*rows);
     HWY_UNROLL(1)
     for (size_t i = 0; i < P::kLine; i += kAccs * P::kLanes) {
       const auto* from = std::min(rows + slot, last) + i;
@@ -66,23 +70,39 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
   }
 }
 
+// Some of the passes over a block, each of which adds kRuns of its rows.
+struct Passes {
+  size_t first;
+  size_t end;
+  // Whether the block is large enough that rows from distant quarters make long runs of memory.
+  bool large;
+};
+
+constexpr size_t PassesOver(size_t rows) { return (rows + kRuns - 1) / kRuns; }
+
 template <class P>
-HWY_INLINE void AddAllRows(const typename P::Block& block, size_t width, typename P::Spill spill) {
-  // Rows from distant quarters make long runs of memory, if there is enough of it.
-  const bool in_order = P::kInOrder || block.rows * width * sizeof(*block.data) < kLargePanelBytes;
-  const size_t passes = (block.rows + kRuns - 1) / kRuns;
-  const size_t gap = in_order ? 1 : passes;
-  for (size_t pass = 0; pass < passes; ++pass) {
-    const size_t step = in_order ? pass * kRuns : pass;
+HWY_INLINE void AddPasses(const typename P::Block& block, size_t width, Passes passes,
+                          typename P::Spill spill) {
+  const bool in_order = P::kInOrder || !passes.large;
+  const size_t all = PassesOver(block.rows);
+  const size_t gap = in_order ? 1 : all;
+  const size_t advance = in_order ? kRuns : 1;
+  for (size_t pass = passes.first; pass < passes.end; ++pass) {
+    const size_t step = pass * advance;
     size_t count = kRuns;
     while (step + (count - 1) * gap >= block.rows) --count;
-    AddRows<P>(block, step, gap, count, width, spill);
+    AddRows<P>(block, step, gap, count, width, pass + 1 < all ? advance : 0, spill);
   }
 }
 
-// Accumulates the first `width` values of each row of `block`.
+// Accumulates the first `width` values of each row of `source`. The last pass readies them for
+// Drain.
 template <class P, class T = typename P::Element>
-HWY_NOINLINE void AddBlock(typename P::Block block, size_t width, typename P::Spill spill) {
+HWY_NOINLINE void AddBlock(const typename P::Block& source, size_t width, const Passes& passes,
+                           typename P::Spill spill) {
+  // Field by field: wider loads would wait for the caller's last stores.
+  typename P::Block block = {source.data, source.rows, source.stride, source.first_index,
+                             source.ahead};
   T padded[P::kColumnSteps][P::kLine];
   if (HWY_UNLIKELY(width < P::kLine)) {
     for (size_t r = 0; r < block.rows; ++r) {
@@ -92,13 +112,39 @@ HWY_NOINLINE void AddBlock(typename P::Block block, size_t width, typename P::Sp
     block.data = &padded[0][0];
     block.stride = width = P::kLine;
   }
-  if constexpr (HasBefore<P>) AddAllRows<typename P::Before>(block, width, {spill.lanes});
-  AddAllRows<P>(block, width, spill);
-  if (const size_t extra = width % P::kLine; extra != 0) {
+  const size_t all = PassesOver(block.rows);
+  if constexpr (HasBefore<P>) {
+    if (passes.first == 0) {
+      AddPasses<typename P::Before>(block, width, {0, all, passes.large}, {spill.lanes});
+    }
+  }
+  AddPasses<P>(block, width, passes, spill);
+  if (const size_t extra = width % P::kLine; extra != 0 && passes.end == all) {
     for (size_t v = 0; v < P::kVectors; ++v) {
       std::memmove(spill[v] + width - P::kLine, spill[v] + width - extra,
                    P::kLine * sizeof(*spill[0]));
     }
+  }
+}
+
+// Memory would stand idle while a whole strip is drained. So the last pass over a wide one goes in
+// pieces, each of which is drained while the next is fetched.
+template <class P>
+HWY_INLINE void FoldStrip(typename P::Block block, size_t width, typename P::Spill spill,
+                          const Sink& sink, size_t column) {
+  constexpr size_t kPiece = 8 * P::kLine;
+  const size_t all = PassesOver(block.rows);
+  Passes passes = {0, all, block.rows * width * sizeof(*block.data) >= kLargePanelBytes};
+  const bool in_pieces = block.stride >= 256 * P::kLine;
+  if (in_pieces && all > 1 && width >= 2 * kPiece) {
+    AddBlock<P>(block, width, {0, all - 1, passes.large}, spill);
+    passes.first = all - 1;
+  }
+  for (size_t done = 0, piece = 0; done < width; done += piece, block.data += piece) {
+    piece = in_pieces && width - done >= 2 * kPiece ? kPiece : width - done;
+    const typename P::Spill part = passes.first == 0 ? spill : spill.From(done);
+    AddBlock<P>(block, piece, passes, part);
+    Drain<P>(part, piece / P::kParts, block, sink, (column + done) / P::kParts);
   }
 }
 
@@ -108,19 +154,15 @@ void FoldStrips(const Matrix& matrix, int64_t first_index, const Sink& sink) {
   const size_t stride = matrix.stride * P::kParts;
   const size_t rows = matrix.rows;
   const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  // Short strips of a few wide rows keep memory busy while they are drained.
-  const size_t strip = rows <= kRuns && stride >= 256 * P::kLine ? 8 * P::kLine : P::kStrip;
   typename P::Spill::Room room;
   const typename P::Spill spill = {room.lanes};
   Sink to = sink;
   for (size_t row = 0; row < rows; row += P::kColumnSteps, to.fresh = false) {
-    for (size_t column = 0; column < size; column += strip) {
-      const size_t width = std::min(strip, size - column);
+    for (size_t column = 0; column < size; column += P::kStrip) {
       const typename P::Block block = {data + row * stride + column,
                                        std::min(P::kColumnSteps, rows - row), stride,
                                        first_index + static_cast<int64_t>(row), matrix.ahead};
-      AddBlock<P>(block, width, spill);
-      Drain<P>(spill, width / P::kParts, block, to, column / P::kParts);
+      FoldStrip<P>(block, std::min(P::kStrip, size - column), spill, to, column);
     }
   }
 }

@@ -20,7 +20,7 @@ namespace {
 template <Quantifier kQuantifier, class T, class L = Lanes<Truth<kQuantifier>, T, T>>
 struct TruthLanes : L {
   static constexpr bool kAll = kQuantifier == Quantifier::kAll;
-  static constexpr size_t kShortRow = std::max(L::kShortRow, 16 * L::kLanes);
+  static constexpr size_t kShortRow = L::kExactShortRow;
   static constexpr size_t kRowSteps = kManySteps;
 
   static HWY_INLINE L::Acc Start(auto... /*x*/) { return {{hn::Zero(L::kD)}}; }

@@ -43,7 +43,7 @@ struct ExtremeLanes : L {
   using Acc = typename L::Acc;
 
   static constexpr size_t kRowSteps = kManySteps;
-  static constexpr size_t kShortRow = std::max(L::kShortRow, 16 * L::kLanes);
+  static constexpr size_t kShortRow = L::kExactShortRow;
 
   static HWY_INLINE V Neutral(const auto&... /*acc*/) {
     return hn::Set(L::kD, kKey == Key::kMagnitude ? Lane{0} : Worst<kEnd, Lane>());

@@ -22,6 +22,7 @@
 #define SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_
 #endif
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -109,6 +110,8 @@ struct Lanes {
   static constexpr size_t kRowSteps = kColumnSteps;
   // The elements in a row that is folded like a column, since a state for each costs more.
   static constexpr size_t kShortRow = kColumnSteps;
+  // The same for a state that has no rounding errors to bound.
+  static constexpr size_t kExactShortRow = std::max(kColumnSteps, 16 * kLanes);
   // The columns that are folded side by side.
   static constexpr size_t kStrip = kStripBytes / sizeof(T);
   static constexpr size_t kLine = kCacheLine / sizeof(T);

@@ -126,6 +126,18 @@ TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
   }
 }
 
+// From 16 KiB up, the last four rows are added piece by piece, unless the tile is a copy.
+TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceDownWideRows) {
+  Random random(static_cast<int>(GetParam()));
+  for (const Op op : kAllOps) {
+    const Shape shape = {Between(random, 3, 10),
+                         Between(random, 16400, 18000) / SizeOf(GetParam())};
+    Case problem = RandomCase(random, GetParam(), shape);
+    problem.reduction = {.ops = {op}, .axes = {0}, .skip_nan = random() % 4 == 0};
+    if (MakePlan(problem.spec, problem.reduction).ok()) Check(problem);
+  }
+}
+
 // Asked for once, a result of short rows or columns is written by the kernel; twice, from its
 // states.
 TEST_P(DTypeAnswersTest, ResultsThatSkipTheStatesHaveTheSameBits) {

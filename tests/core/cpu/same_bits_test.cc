@@ -29,6 +29,7 @@ std::vector<Kind> Kinds() {
       {"ColumnStrips", {301, 4200}, {0}},
       {"FewWideRows", {3, 70001}, {0}},
       {"MiddleInStrips", {2, 70, 2100}, {1}},
+      {"MiddleInNarrowedStrips", {2, 41, 4300}, {1}},
       {"OuterAndInner", {70, 3, 2100}, {0, 2}},
       {"OuterAndInnerWithManyOutputs", {5, 20000, 3}, {0, 2}},
       {"Alternating", {5, 6, 7, 8, 17, 9}, {1, 3, 5}},
