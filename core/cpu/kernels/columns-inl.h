@@ -15,58 +15,85 @@
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 
-// Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip, a cache line of
-// each at a time. Where the width is no multiple of that, the last line overlaps the one before it,
-// and has accumulators of its own. The rows of the next pass are `next_pass` further down.
+// Up to kRuns rows of a block, `gap` apart from `step` on.
+struct Pass {
+  size_t step;
+  size_t gap;
+  size_t count;
+  // From one of them to the next: in elements, and in bytes for their prefetches.
+  size_t stride;
+  size_t wanted_stride;
+};
+
+// Adds a cache line of each row to the first accumulators of `spill`.
+template <class P>
+HWY_INLINE void AddLine(const typename P::Element* line, const Pass& pass, uintptr_t wanted,
+                        typename P::Spill spill) {
+  // As many accumulators as the registers hold.
+  constexpr size_t kAccs = std::min<size_t>(P::kLine / P::kLanes, P::kVectors <= 2 ? 4 : 2);
+  HWY_UNROLL(1)
+  for (size_t i = 0; i < P::kLine; i += kAccs * P::kLanes) {
+    typename P::Acc accs[kAccs];
+    HWY_UNROLL(4)
+    for (size_t a = 0; a < kAccs; ++a) {
+      const size_t at = i + a * P::kLanes;
+      if (HWY_LIKELY(pass.step != 0)) {
+        accs[a] = LoadAcc<P>(spill, at);
+      } else if constexpr (HasBefore<P>) {
+        accs[a] = P::Start(hn::Load(P::kD, spill[0] + at));
+      } else {
+        accs[a] = P::Start(LoadAs(P::kD, line + at));
+      }
+    }
+    HWY_UNROLL(4)
+    for (size_t r = 0; r < kRuns; ++r) {
+      if (r != 0 && HWY_UNLIKELY(r == pass.count)) break;
+      PrefetchAt(nullptr, wanted + r * pass.wanted_stride);
+      HWY_UNROLL(4)
+      for (size_t a = 0; a < kAccs; ++a) {
+        P::Add(accs[a], LoadAs(P::kD, line + r * pass.stride + i + a * P::kLanes),
+               pass.step + r * pass.gap);
+      }
+    }
+    HWY_UNROLL(4)
+    for (size_t a = 0; a < kAccs; ++a) {
+      P::Settle(accs[a]);
+      StoreAcc<P>(accs[a], spill, i + a * P::kLanes);
+    }
+  }
+}
+
+// Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip. Where the width is
+// no multiple of a cache line, the last line overlaps the one before it, and has accumulators of its
+// own. The rows of the next pass are `next_pass` further down.
 template <class P>
 HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap, size_t count,
                         size_t width, size_t next_pass, typename P::Spill spill) {
-  // As many accumulators as the registers hold.
-  constexpr size_t kAccs = std::min<size_t>(P::kLine / P::kLanes, P::kVectors <= 2 ? 4 : 2);
   const size_t stride = gap * block.stride;
   const auto* rows = block.data + step * block.stride;
-  const auto* last = rows + width - P::kLine;
   // Short rows that follow each other are a single run, which memory delivers best in its order.
   const size_t pass_bytes = kRuns * stride * sizeof(*rows);
   const bool one_run = stride == width && pass_bytes < kLargePanelBytes;
-  const size_t wanted_down = one_run ? kCacheLine : stride * sizeof(*rows);
+  const Pass pass = {step, gap, count, stride, one_run ? kCacheLine : stride * sizeof(*rows)};
   const size_t wanted_across = one_run ? count * kCacheLine : kCacheLine;
   uintptr_t wanted = reinterpret_cast<uintptr_t>(rows) + block.ahead + (one_run ? pass_bytes : 0);
   // What lies beyond the strip is not wanted yet, so there the prefetches turn to the next pass.
-  const size_t turn = (width - block.ahead / sizeof(*rows)) / P::kLine * P::kLine;
+  const size_t whole = width / P::kLine * P::kLine;
   const size_t skip = one_run || next_pass == 0 ? 0 : next_pass * block.stride - width;
-  for (size_t slot = 0; slot < width; slot += P::kLine, wanted += wanted_across) {
+  const size_t turn =
+      skip == 0 ? whole
+                : std::min(whole, (width - block.ahead / sizeof(*rows)) / P::kLine * P::kLine);
+  for (size_t slot = 0; slot < width;) {
     if (slot == turn) wanted += skip * sizeof(*rows);
+    const size_t end = slot < turn ? turn : std::max(whole, slot + 1);
+    const auto* line = rows + std::min(slot, width - P::kLine);
     HWY_UNROLL(1)
-    for (size_t i = 0; i < P::kLine; i += kAccs * P::kLanes) {
-      const auto* from = std::min(rows + slot, last) + i;
-      typename P::Acc accs[kAccs];
-      HWY_UNROLL(4)
-      for (size_t a = 0; a < kAccs; ++a) {
-        const size_t at = slot + i + a * P::kLanes;
-        if (step != 0) {
-          accs[a] = LoadAcc<P>(spill, at);
-        } else if constexpr (HasBefore<P>) {
-          accs[a] = P::Start(hn::Load(P::kD, spill[0] + at));
-        } else {
-          accs[a] = P::Start(LoadAs(P::kD, from + a * P::kLanes));
-        }
-      }
-      HWY_UNROLL(1)
-      for (size_t r = 0; r < count; ++r) {
-        PrefetchAt(nullptr, wanted + r * wanted_down);
-        HWY_UNROLL(4)
-        for (size_t a = 0; a < kAccs; ++a) {
-          P::Add(accs[a], LoadAs(P::kD, from + a * P::kLanes), step + r * gap);
-        }
-        from += stride;
-      }
-      HWY_UNROLL(4)
-      for (size_t a = 0; a < kAccs; ++a) {
-        P::Settle(accs[a]);
-        StoreAcc<P>(accs[a], spill, slot + i + a * P::kLanes);
-      }
-    }
+    do {
+      AddLine<P>(line, pass, wanted, spill.From(slot));
+      line += P::kLine;
+      wanted += wanted_across;
+      slot += P::kLine;
+    } while (slot < end);
   }
 }
 

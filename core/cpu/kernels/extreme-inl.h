@@ -50,7 +50,11 @@ struct ExtremeLanes : L {
   }
   static HWY_INLINE V Better(V a, V b) {
     const V better = kEnd == End::kMin ? hn::Min(a, b) : hn::Max(a, b);
-    if constexpr (WideFloat<Lane>) {
+    if constexpr (WideFloat<Lane> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+      // These instructions give their second operand if either is NaN, and a mask costs nothing.
+      const auto number = hn::Eq(b, b);
+      return kEnd == End::kMin ? hn::MaskedMinOr(b, number, b, a) : hn::MaskedMaxOr(b, number, b, a);
+    } else if constexpr (WideFloat<Lane>) {
       // Targets differ on NaN; a lane of all ones is one on each of them.
       return hn::Or(better, hn::VecFromMask(L::kD, hn::IsEitherNaN(a, b)));
     } else {

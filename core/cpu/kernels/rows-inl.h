@@ -33,7 +33,24 @@ HWY_INLINE void SweepRuns(const T* data, const uintptr_t (&run_offsets)[kRuns], 
   const uintptr_t offsets[kRuns] = {0, run_offsets[1], run_offsets[2], run_offsets[3]};
   constexpr size_t kChunk = 4 * P::kLanes;
   const T* const vectors_end = data + size / P::kLanes * P::kLanes;
-  for (const T* from = data; from != vectors_end;) {
+  const T* from = data;
+  // Where a vector costs next to nothing, the loop around it would cost as much again.
+  if constexpr (P::kVectors == 1) {
+    HWY_UNROLL(1)
+    for (const T* const end = data + size / kChunk * kChunk; from != end; from += kChunk) {
+      HWY_UNROLL(4)
+      for (size_t i = 0; i < kChunk; i += P::kLanes) {
+        if (i % P::kLine == 0) PrefetchRuns(Moved(from + i, ahead), offsets, kCacheLine);
+        HWY_UNROLL(4)
+        for (size_t r = 0; r < kRuns; ++r) {
+          P::Add(accs[r], LoadAs(P::kD, Moved(from + i, offsets[r])), 0);
+        }
+      }
+      HWY_UNROLL(4)
+      for (auto& acc : accs) P::Settle(acc);
+    }
+  }
+  while (from != vectors_end) {
     PrefetchRuns(Moved(from, ahead), offsets, kChunk * sizeof(T));
     const T* const end = from + std::min<size_t>(kChunk, vectors_end - from);
     HWY_UNROLL(1)
