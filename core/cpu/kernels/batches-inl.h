@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "core/cpu/kernels/spill-inl.h"
 
@@ -18,6 +19,15 @@ namespace sumac::cpu::HWY_NAMESPACE {
 
 // The outputs of each run in a batch: few enough that prefetches keep memory busy during a drain.
 inline constexpr size_t kRunOutputs = 64;
+inline constexpr size_t kMostRunOutputs = 256;
+
+// The panels of each run in a batch. A few more are taken if a drain then has only whole vectors.
+template <class P>
+size_t PanelsInRun(size_t width) {
+  const size_t least = std::max<size_t>(kRunOutputs / width, 1);
+  const size_t unit = P::kLine / std::gcd(P::kLine, width);
+  return unit * width > kMostRunOutputs ? least : (least + unit - 1) / unit * unit;
+}
 
 // `count` sets of kRuns panels, which an inner loop takes side by side.
 struct Batch {
@@ -39,7 +49,7 @@ HWY_INLINE void FoldBatches(typename P::Block block, size_t panels, const Sink& 
   const size_t width = block.stride;
   const size_t bytes = stride * sizeof(T);
   const size_t outputs = width / P::kParts;
-  const size_t most = std::max<size_t>(kRunOutputs / width, 1);
+  const size_t most = PanelsInRun<P>(width);
   // Panels from distant quarters make long runs of memory, if there is enough of it.
   const bool in_order = panels * bytes < kLargePanelBytes;
   const size_t runs = in_order ? 1 : kRuns;

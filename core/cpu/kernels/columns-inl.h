@@ -64,8 +64,8 @@ HWY_INLINE void AddLine(const typename P::Element* line, const Pass& pass, uintp
 }
 
 // Adds `count` rows, `gap` apart from `step` on, to the accumulators of a strip. Where the width is
-// no multiple of a cache line, the last line overlaps the one before it, and has accumulators of its
-// own. The rows of the next pass are `next_pass` further down.
+// no multiple of a cache line, the last line overlaps the one before it, and has accumulators of
+// its own. The rows of the next pass are `next_pass` further down.
 template <class P>
 HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap, size_t count,
                         size_t width, size_t next_pass, typename P::Spill spill) {

@@ -53,7 +53,8 @@ struct ExtremeLanes : L {
     if constexpr (WideFloat<Lane> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
       // These instructions give their second operand if either is NaN, and a mask costs nothing.
       const auto number = hn::Eq(b, b);
-      return kEnd == End::kMin ? hn::MaskedMinOr(b, number, b, a) : hn::MaskedMaxOr(b, number, b, a);
+      return kEnd == End::kMin ? hn::MaskedMinOr(b, number, b, a)
+                               : hn::MaskedMaxOr(b, number, b, a);
     } else if constexpr (WideFloat<Lane>) {
       // Targets differ on NaN; a lane of all ones is one on each of them.
       return hn::Or(better, hn::VecFromMask(L::kD, hn::IsEitherNaN(a, b)));

@@ -156,6 +156,20 @@ HWY_INLINE void PrefetchRuns(const void* first, const uintptr_t (&offsets)[kRuns
   }
 }
 
+// Adds a vector of each run to its accumulator.
+template <class P>
+HWY_INLINE void AddToRuns(const typename P::Element* first, const uintptr_t (&offsets)[kRuns],
+                          size_t step, typename P::Acc (&accs)[kRuns]) {
+  HWY_UNROLL(4)
+  for (size_t r = 0; r < kRuns; ++r) P::Add(accs[r], LoadAs(P::kD, Moved(first, offsets[r])), step);
+}
+
+template <class P>
+HWY_INLINE void SettleRuns(typename P::Acc (&accs)[kRuns]) {
+  HWY_UNROLL(4)
+  for (auto& acc : accs) P::Settle(acc);
+}
+
 // Has the runs that are missing, from `present` on, repeat the first one.
 HWY_INLINE void RepeatFirst(uintptr_t (&offsets)[kRuns], size_t present) {
   HWY_UNROLL(4)

@@ -41,25 +41,17 @@ HWY_INLINE void SweepRuns(const T* data, const uintptr_t (&run_offsets)[kRuns], 
       HWY_UNROLL(4)
       for (size_t i = 0; i < kChunk; i += P::kLanes) {
         if (i % P::kLine == 0) PrefetchRuns(Moved(from + i, ahead), offsets, kCacheLine);
-        HWY_UNROLL(4)
-        for (size_t r = 0; r < kRuns; ++r) {
-          P::Add(accs[r], LoadAs(P::kD, Moved(from + i, offsets[r])), 0);
-        }
+        AddToRuns<P>(from + i, offsets, 0, accs);
       }
-      HWY_UNROLL(4)
-      for (auto& acc : accs) P::Settle(acc);
+      SettleRuns<P>(accs);
     }
   }
   while (from != vectors_end) {
     PrefetchRuns(Moved(from, ahead), offsets, kChunk * sizeof(T));
     const T* const end = from + std::min<size_t>(kChunk, vectors_end - from);
     HWY_UNROLL(1)
-    for (; from != end; from += P::kLanes) {
-      HWY_UNROLL(4)
-      for (size_t r = 0; r < kRuns; ++r) P::Add(accs[r], LoadAs(P::kD, Moved(from, offsets[r])), 0);
-    }
-    HWY_UNROLL(4)
-    for (auto& acc : accs) P::Settle(acc);
+    for (; from != end; from += P::kLanes) AddToRuns<P>(from, offsets, 0, accs);
+    SettleRuns<P>(accs);
   }
   if (size % P::kLanes == 0) return;
   HWY_UNROLL(4)

@@ -87,25 +87,31 @@ HWY_NOINLINE void Deal(const Lane* sets, size_t count, Lane* runs, size_t segmen
 }
 
 // Adds kRuns rows like `block`'s, and prefetches as much from `wanted` on. The last vector of a
-// piece overlaps the one before it, or else reads on, and its `spare` lanes do not count.
-template <class P, class T = typename P::Element>
+// piece overlaps the one before it, or else reads on, and its `spare` lanes do not count. A tiny
+// piece has at most two vectors.
+template <class P, bool kTiny, class T = typename P::Element>
 HWY_INLINE void AddAlong(const T* from, const uintptr_t (&offsets)[kRuns],
                          const typename P::Block& block, hn::Mask<typename P::D> spare,
                          const T* wanted, size_t step, typename P::Acc (&accs)[kRuns]) {
   const size_t last = block.rows - std::min(block.rows, P::kLanes);
   size_t index = 0;
   do {
-    for (size_t i = 0;;) {
-      PrefetchRuns(Moved(wanted, i * sizeof(T)), offsets, 4 * P::kLanes * sizeof(T));
-      HWY_UNROLL(1)
-      for (const size_t end = std::min(i + 4 * P::kLanes, last); i < end; i += P::kLanes) {
-        HWY_UNROLL(4)
-        for (size_t r = 0; r < kRuns; ++r)
-          P::Add(accs[r], LoadAs(P::kD, Moved(from + i, offsets[r])), index + i);
+    if constexpr (kTiny) {
+      PrefetchRuns(wanted, offsets, kCacheLine);
+      if (last != 0) {
+        if (P::kLanes == P::kLine) PrefetchRuns(Moved(wanted, kCacheLine), offsets, kCacheLine);
+        AddToRuns<P>(from, offsets, index, accs);
       }
-      if (i >= last) break;
-      HWY_UNROLL(4)
-      for (auto& acc : accs) P::Settle(acc);
+    } else {
+      for (size_t i = 0;;) {
+        PrefetchRuns(Moved(wanted, i * sizeof(T)), offsets, 4 * P::kLanes * sizeof(T));
+        HWY_UNROLL(1)
+        for (const size_t end = std::min(i + 4 * P::kLanes, last); i < end; i += P::kLanes) {
+          AddToRuns<P>(from + i, offsets, index + i, accs);
+        }
+        if (i >= last) break;
+        SettleRuns<P>(accs);
+      }
     }
     HWY_UNROLL(4)
     for (size_t r = 0; r < kRuns; ++r) {
@@ -128,13 +134,10 @@ HWY_INLINE typename P::Acc StartPieces(const T* from, const typename P::Block& b
   return acc;
 }
 
-// Leaves each row in one lane of `spill`. To `block`, a row is a panel of one column.
-template <class P, class T = typename P::Element>
-HWY_NOINLINE void AddShortRows(const typename P::Block block, const Batch batch,
-                               typename P::Spill spill) {
-  constexpr size_t kDealt = kRuns * (kRunOutputs + P::kLanes);
-  static_assert(P::kParts == 1 && kDealt + kRunOutputs * kRuns * kSpilledLanes<P> <= P::kStrip);
-  const auto sets = spill.From(batch.segment == 0 ? 0 : kDealt);
+// Spills the rows of each set, one after another.
+template <class P, bool kTiny, class T = typename P::Element>
+HWY_NOINLINE void AddSets(const typename P::Block block, const Batch batch,
+                          typename P::Spill sets) {
   const size_t size = block.rows;
   const auto spare =
       size < P::kLanes ? hn::Not(hn::FirstN(P::kD, size)) : hn::FirstN(P::kD, -size % P::kLanes);
@@ -148,7 +151,7 @@ HWY_NOINLINE void AddShortRows(const typename P::Block block, const Batch batch,
       using Before = typename P::Before;
       typename Before::Acc before[kRuns];
       for (auto& acc : before) acc = Before::Start();
-      AddAlong<Before>(first, offsets, block, spare, first, 0, before);
+      AddAlong<Before, kTiny>(first, offsets, block, spare, first, 0, before);
       HWY_UNROLL(4)
       for (size_t r = 0; r < kRuns; ++r)
         accs[r] = P::Start(hn::Set(P::kD, Before::Best(before[r])));
@@ -156,12 +159,22 @@ HWY_NOINLINE void AddShortRows(const typename P::Block block, const Batch batch,
       HWY_UNROLL(4)
       for (size_t r = 0; r < kRuns; ++r) accs[r] = StartPieces<P>(Moved(first, offsets[r]), block);
     }
-    AddAlong<P>(first, offsets, block, spare, wanted, batch.step, accs);
+    AddAlong<P, kTiny>(first, offsets, block, spare, wanted, batch.step, accs);
     wanted = Moved(wanted, block.pieces * batch.step);
     HWY_UNROLL(4)
     for (auto& acc : accs) P::EndRow(acc);
     SpillRows<P>(accs, sets, kRuns * set);
   }
+}
+
+// Leaves each row in one lane of `spill`. To `block`, a row is a panel of one column.
+template <class P>
+HWY_NOINLINE void AddShortRows(const typename P::Block& block, const Batch& batch,
+                               typename P::Spill spill) {
+  constexpr size_t kDealt = kRuns * (kRunOutputs + P::kLanes);
+  static_assert(P::kParts == 1 && kDealt + kRunOutputs * kRuns * kSpilledLanes<P> <= P::kStrip);
+  const auto sets = spill.From(batch.segment == 0 ? 0 : kDealt);
+  (block.rows <= 2 * P::kLanes ? AddSets<P, true> : AddSets<P, false>)(block, batch, sets);
   if constexpr (kSpilledLanes<P> > 1) JoinSpilled<P>(sets, kRuns * batch.count);
   for (size_t v = 0; v < P::kVectors && batch.segment != 0; ++v) {
     Deal(sets[v], batch.count, spill[v], batch.segment);

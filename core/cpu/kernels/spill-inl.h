@@ -7,6 +7,7 @@
 #define SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
 #endif
 
+#include "core/cpu/kernels/merges-inl.h"
 #include "core/cpu/kernels/policy-inl.h"
 #include "core/ops/wide.h"
 
@@ -21,10 +22,13 @@ HWY_INLINE typename P::Acc LoadAcc(typename P::Spill spill, size_t at) {
   return acc;
 }
 
-template <class P>
-HWY_INLINE void StoreAcc(const typename P::Acc& acc, typename P::Spill spill, size_t at) {
+// Stores as many of the lowest lanes as `d` has.
+template <class P, class D = typename P::D>
+HWY_INLINE void StoreAcc(const typename P::Acc& acc, typename P::Spill spill, size_t at, D d = {}) {
   HWY_UNROLL(4)
-  for (size_t v = 0; v < P::kVectors; ++v) hn::StoreU(acc.v[v], P::kD, spill[v] + at);
+  for (size_t v = 0; v < P::kVectors; ++v) {
+    hn::StoreU(hn::ResizeBitCast(d, acc.v[v]), d, spill[v] + at);
+  }
 }
 
 // For a policy's Write: stores `value(i)` as each element, with one NaN for all.
@@ -59,7 +63,12 @@ HWY_NOINLINE void Drain(typename P::Spill spill, size_t count, const typename P:
                         const Sink& sink, size_t first) {
   if constexpr (HasWrite<P>) {
     if (const Finishing* f = sink.finishing; f != nullptr) {
-      return P::Write(spill, count, *f, sink.data + first * SizeOf(f->dtype));
+      const size_t bytes = count * SizeOf(f->dtype);
+      std::byte* const result = sink.data + first * SizeOf(f->dtype);
+      P::Write(spill, count, *f, result);
+      // The next results will follow these. Stores that miss the cache hold up all later ones.
+      for (size_t line = 0; line < bytes; line += kCacheLine) PrefetchAt(result, bytes + line);
+      return;
     }
   }
   const typename P::Block block = source;  // A copy, which no store can change.
@@ -67,9 +76,7 @@ HWY_NOINLINE void Drain(typename P::Spill spill, size_t count, const typename P:
   if (sink.fresh) {
     for (size_t i = 0; i < count; ++i) states[i] = P::Column(spill, i, block);
   } else {
-    for (size_t i = 0; i < count; ++i) {
-      states[i] = State::Merge(states[i], P::Column(spill, i, block));
-    }
+    MergeEach([&](size_t i) HWY_ATTR { return P::Column(spill, i, block); }, count, states);
   }
 }
 

@@ -10,14 +10,13 @@
 #define HWY_TARGET_INCLUDE "core/cpu/kernels/states.cc"
 #include "hwy/foreach_target.h"
 // These must follow foreach_target.h.
+#include "core/cpu/kernels/merges-inl.h"
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // Wide values wait for their rounding in batches that stay in L1.
 constexpr int64_t kBatch = 256;
@@ -31,7 +30,7 @@ template <class State>
 void Merge(const std::byte* later_bytes, int64_t count, std::byte* state_bytes) {
   const auto* HWY_RESTRICT later = reinterpret_cast<const State*>(later_bytes);
   auto* HWY_RESTRICT states = reinterpret_cast<State*>(state_bytes);
-  for (int64_t i = 0; i < count; ++i) states[i] = State::Merge(states[i], later[i]);
+  MergeEach([later](size_t i) { return later[i]; }, count, states);
 }
 
 template <class State>

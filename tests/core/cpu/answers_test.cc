@@ -103,6 +103,18 @@ TEST_P(DTypeAnswersTest, BatchesOfSmallPanelsMatchTheReference) {
   }
 }
 
+// Up to four rows of one vector have a loop of their own, which stores no more than it must.
+TEST_P(DTypeAnswersTest, ManyTinyPanelsMatchTheReference) {
+  Random random(static_cast<int>(GetParam()));
+  for (const int64_t width : {2, 3, 4, 5, 8, 9, 16, 17}) {
+    const int64_t rows = Between(random, 2, 5);
+    const int64_t panels = Between(random, 16500, 18000) / (rows * width * SizeOf(GetParam()));
+    Case problem = RandomCase(random, GetParam(), {panels, rows, width});
+    problem.reduction.axes = {1};
+    Check(problem);
+  }
+}
+
 // Narrow rows are stacked, with some left over, and long rows are cut in quarters.
 TEST_P(DTypeAnswersTest, TallAndLongShapesMatchTheReference) {
   Random random(static_cast<int>(GetParam()));
@@ -169,6 +181,22 @@ TEST_F(AnswersTest, LogsumexpKeepsItsBoundAtEveryDistanceFromTheMax) {
       Set(DType::kFloat32, problem.data.data(), 0, 0);
       Check(problem);
     }
+  }
+}
+
+// Each column has one of these in its first block of rows, and one in its second.
+TEST_F(AnswersTest, LogsumexpMergesBlocksWithEveryPairOfMaxima) {
+  const std::vector<double> maxima = {-INFINITY, -1e308, -800, -1, 0, 30, 1e308, INFINITY, NAN};
+  const int64_t count = std::ssize(maxima);
+  const int64_t columns = count * count;
+  for (const int64_t width : {columns, 4 * columns}) {
+    Case problem = Case::Of({DType::kFloat64, {200, width}}, {-INFINITY},
+                            {.ops = {Op::kLogsumexp}, .axes = {0}});
+    for (int64_t i = 0; i < columns; ++i) {
+      Set(DType::kFloat64, problem.data.data(), i, maxima[i / count]);
+      Set(DType::kFloat64, problem.data.data(), 199 * width + i, maxima[i % count]);
+    }
+    Check(problem);
   }
 }
 
