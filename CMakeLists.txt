@@ -19,7 +19,9 @@ add_subdirectory(core)
 
 if(NOT SUMAC_CORE_ONLY)
   find_package(Protobuf CONFIG REQUIRED)
-  find_package(gRPC CONFIG REQUIRED)
+  # The server uses parts of gRPC that may change in any release: see server/event_engine.h and
+  # server/goaway.h.
+  find_package(gRPC 1.83...<1.84 CONFIG REQUIRED)
   find_package(OpenSSL REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   add_subdirectory(proto)

@@ -24,14 +24,29 @@ constexpr std::array kProtoOps = {
     v1::OP_LOGSUMEXP, v1::OP_COUNT,       v1::OP_COUNT_NONFINITE,
 };
 constexpr std::array kProtoDTypes = {
-    v1::DTYPE_BOOL,       v1::DTYPE_INT8,          v1::DTYPE_INT16,       v1::DTYPE_INT32,
-    v1::DTYPE_INT64,      v1::DTYPE_UINT8,         v1::DTYPE_UINT16,      v1::DTYPE_UINT32,
-    v1::DTYPE_UINT64,     v1::DTYPE_FLOAT8_E4M3FN, v1::DTYPE_FLOAT8_E5M2, v1::DTYPE_FLOAT16,
-    v1::DTYPE_BFLOAT16,   v1::DTYPE_FLOAT32,       v1::DTYPE_FLOAT64,     v1::DTYPE_COMPLEX64,
+    v1::DTYPE_BOOL,
+    v1::DTYPE_INT8,
+    v1::DTYPE_INT16,
+    v1::DTYPE_INT32,
+    v1::DTYPE_INT64,
+    v1::DTYPE_UINT8,
+    v1::DTYPE_UINT16,
+    v1::DTYPE_UINT32,
+    v1::DTYPE_UINT64,
+    v1::DTYPE_FLOAT8_E4M3FN,
+    v1::DTYPE_FLOAT8_E5M2,
+    v1::DTYPE_FLOAT16,
+    v1::DTYPE_BFLOAT16,
+    v1::DTYPE_FLOAT32,
+    v1::DTYPE_FLOAT64,
+    v1::DTYPE_COMPLEX64,
     v1::DTYPE_COMPLEX128,
+    v1::DTYPE_FLOAT8_E4M3FNUZ,
+    v1::DTYPE_FLOAT8_E5M2FNUZ,
+    v1::DTYPE_FLOAT8_E8M0FNU,
 };
 constexpr std::array kProtoDevices = {v1::DEVICE_UNSPECIFIED, v1::DEVICE_CPU, v1::DEVICE_CUDA};
-static_assert(kProtoOps.size() == kAllOps.size() && kProtoDTypes.size() == kAllDTypes.size());
+static_assert(kProtoOps.size() == kAllOps.size() && kProtoDTypes.size() == kKnownDTypes.size());
 
 template <class Core, class Proto, size_t kSize>
 std::optional<Core> Find(const std::array<Proto, kSize>& table, Proto value) {

@@ -16,6 +16,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace sumac {
@@ -84,6 +85,11 @@ absl::StatusOr<CredentialFile> ReadCredentialFile(std::string_view flag, const s
     return absl::InvalidArgumentError(
         absl::StrCat("cannot read ", file.label, ": ", std::generic_category().message(error)));
   }
+  if (file.text.find('\0') != std::string::npos) {
+    return Refuse(file, "is not UTF-8 text; save it so, not as UTF-16 or DER");
+  }
+  // Notepad's byte-order mark, which may also begin each of several files that were joined.
+  absl::StrReplaceAll({{"\xEF\xBB\xBF", ""}}, &file.text);
   return file;
 }
 

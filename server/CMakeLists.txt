@@ -2,9 +2,10 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 
 # The parts that know nothing of gRPC.
 sumac_library(sumac_server_parts
-  SOURCES flags.cc log.cc metrics.cc read_gate.cc strand.cc system_memory.cc tensor_store.cc
-  DEPS sumac_memory_budget sumac_plan absl::log_globals absl::log_initialize absl::log_sink_registry
-       absl::str_format absl::time CLI11::CLI11 prometheus-cpp::pull utf8_range::utf8_validity)
+  SOURCES flags.cc line_writer.cc log.cc metrics.cc read_gate.cc strand.cc system_memory.cc
+          tensor_store.cc
+  DEPS sumac_files sumac_memory_budget sumac_plan absl::log_globals absl::log_initialize
+       absl::log_sink_registry absl::time CLI11::CLI11 prometheus-cpp::pull)
 set_source_files_properties(flags.cc metrics.cc inference_handlers.cc info_handlers.cc server.cc
   PROPERTIES COMPILE_DEFINITIONS SUMAC_VERSION="${PROJECT_VERSION}")
 if(SUMAC_SANITIZE)
@@ -25,11 +26,11 @@ add_custom_command(
   VERBATIM)
 
 sumac_library(sumac_server GRPC
-  SOURCES ${generated} access.cc call.cc endpoints.cc event_engine.cc housekeeper.cc
+  SOURCES ${generated} access.cc call.cc endpoints.cc event_engine.cc goaway.cc housekeeper.cc
           inference_convert.cc inference_handlers.cc info_handlers.cc job_runner.cc message_cost.cc
           piece_reader.cc reduce_handlers.cc reflection_handler.cc runtime.cc server.cc
           store_handlers.cc tokens.cc
-  DEPS sumac_engine sumac_files sumac_proto sumac_server_parts)
+  DEPS sumac_engine sumac_files sumac_proto sumac_server_parts gRPC::grpc)
 target_include_directories(sumac_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Nothing calls the health messages, so in a library the linker would drop them.

@@ -1,5 +1,6 @@
 #include "server/event_engine.h"
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -13,6 +14,8 @@ namespace {
 
 using ee::EventEngine;
 using Task = absl::AnyInvocable<void()>;
+
+std::atomic<int64_t> open_connections = 0;
 
 // Tasks in the order of their arrival, for the threads of an engine. Thread-safe.
 //
@@ -63,7 +66,10 @@ class TaskQueue : public std::enable_shared_from_this<TaskQueue> {
 class GatheringEndpoint final : public EndpointWrapper {
  public:
   GatheringEndpoint(std::unique_ptr<Endpoint> inner, std::shared_ptr<TaskQueue> queue)
-      : EndpointWrapper(std::move(inner)), queue_(std::move(queue)) {}
+      : EndpointWrapper(std::move(inner)), queue_(std::move(queue)) {
+    ++open_connections;
+  }
+  ~GatheringEndpoint() override { --open_connections; }
 
   bool Write(Completion done, ee::SliceBuffer* data, WriteArgs args) override {
     if (queue_->empty()) return inner().Write(std::move(done), data, std::move(args));
@@ -137,5 +143,7 @@ void InstallEventEngine(std::chrono::nanoseconds write_limit) {
   ee::SetDefaultEventEngine(
       std::make_shared<OldestFirstEngine>(ee::CreateEventEngine(), write_limit));
 }
+
+int64_t OpenConnections() { return open_connections; }
 
 }  // namespace sumac::server

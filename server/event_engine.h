@@ -10,12 +10,16 @@
 #define SUMAC_SERVER_EVENT_ENGINE_H_
 
 #include <chrono>
+#include <cstdint>
 
 namespace sumac::server {
 
 // For the whole process, to its end. Starts threads. Call it before gRPC is used.
 // `write_limit` is that of LimitWrites.
 void InstallEventEngine(std::chrono::nanoseconds write_limit);
+
+// Those that the engine has accepted, on any port.
+int64_t OpenConnections();
 
 }  // namespace sumac::server
 

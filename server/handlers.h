@@ -3,9 +3,11 @@
 #ifndef SUMAC_SERVER_HANDLERS_H_
 #define SUMAC_SERVER_HANDLERS_H_
 
+#include <algorithm>
 #include <memory>
 
 #include "absl/status/status_macros.h"
+#include "proto/convert.h"
 #include "proto/known_fields.h"
 #include "server/call.h"
 
@@ -31,6 +33,20 @@ class CallOf : public Call {
     return OnRequest(request_);
   }
 };
+
+// Whether a listing must keep `dtype` from its caller, who could fail on one that it does not know.
+// If so, says that in the response.
+template <typename Request, typename Response>
+bool Withhold(DType dtype, const Request& request, Response& response) {
+  const v1::Dtype value = ToProto(dtype);
+  if (std::ranges::count(kAllDTypes, dtype) + std::ranges::count(request.known_dtypes(), value) >
+      0) {
+    return false;
+  }
+  if (std::ranges::count(response.withheld_dtypes(), value) == 0)
+    response.add_withheld_dtypes(value);
+  return true;
+}
 
 // sumac.v1.ReducerService
 std::shared_ptr<Call> NewReduce(const CallSite& site);

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/plan/plan.h"
 #include "server/handlers.h"
 #include "server/inference_convert.h"
@@ -74,19 +75,24 @@ absl::Status Answer(const Runtime& /*runtime*/, const inference::ServerMetadataR
   return absl::OkStatus();
 }
 
-// The protocol cannot say "any dtype, any rank", so this describes one call: a vector of FP32.
+// The protocol cannot say "any dtype, any rank", so a model is described by one call: a vector of
+// FP32, with no parameters. This gives the dtype of its result, which is a scalar.
+absl::StatusOr<DType> DescribedResult(std::string_view name, std::string_view version) {
+  ABSL_ASSIGN_OR_RETURN(const Op op, FindModel(name, version));
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan({DType::kFloat32, {1}}, {.ops = {op}}));
+  return plan.results.at(0).spec.dtype;
+}
+
 absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelMetadataRequest& request,
                     inference::ModelMetadataResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(const Op op, FindModel(request.name(), request.version()));
-  const TensorSpec vector{.dtype = DType::kFloat32, .shape = {1}};
-  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(vector, {.ops = {op}}));
-  const auto describe = [](auto& tensor, const char* name, DType dtype) {
-    tensor.set_name(name);
-    tensor.set_datatype(DatatypeName(dtype));
-    tensor.add_shape(-1);
-  };
-  describe(*response.add_inputs(), kInputName, vector.dtype);
-  describe(*response.add_outputs(), kOutputName, plan.results.front().spec.dtype);
+  ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
+  auto& input = *response.add_inputs();
+  input.set_name(kInputName);
+  input.set_datatype(DatatypeName(DType::kFloat32));
+  input.add_shape(-1);
+  auto& output = *response.add_outputs();
+  output.set_name(kOutputName);
+  output.set_datatype(DatatypeName(result));
   response.set_name(request.name());
   response.add_versions(kModelVersion);
   response.set_platform(kPlatform);
@@ -96,10 +102,20 @@ absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelMetadataRe
 // `max_batch_size` stays 0: no dimension is a batch's.
 absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelConfigRequest& request,
                     inference::ModelConfigResponse& response) {
-  ABSL_RETURN_IF_ERROR(FindModel(request.name(), request.version()).status());
-  response.mutable_config()->set_name(request.name());
-  response.mutable_config()->set_platform(kPlatform);
-  response.mutable_config()->set_backend(kPlatform);
+  ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
+  inference::ModelConfig& config = *response.mutable_config();
+  inference::ModelInput& input = *config.add_input();
+  input.set_name(kInputName);
+  input.set_data_type(inference::TYPE_FP32);
+  input.add_dims(-1);
+  inference::ModelOutput& output = *config.add_output();
+  output.set_name(kOutputName);
+  inference::DataType type = inference::TYPE_INVALID;
+  if (inference::DataType_Parse(absl::StrCat("TYPE_", DatatypeName(result)), &type))
+    output.set_data_type(type);
+  config.set_name(request.name());
+  config.set_platform(kPlatform);
+  config.set_backend(kPlatform);
   return absl::OkStatus();
 }
 

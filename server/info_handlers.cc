@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "proto/convert.h"
 #include "server/handlers.h"
 #include "server/job_runner.h"
@@ -11,19 +12,25 @@ namespace sumac::server {
 namespace {
 
 absl::StatusOr<v1::DescribeFileResponse> DescribeFile(const Runtime& runtime,
-                                                      const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file, OpenDataFile(runtime, path));
+                                                      const v1::DescribeFileRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file,
+                        OpenDataFile(runtime, request.path()));
   v1::DescribeFileResponse response;
   for (TensorEntry& entry : file->List()) {
     v1::FileTensorInfo& info = *response.add_tensors();
     info.set_name(std::move(entry.name));
-    if (entry.spec.ok()) {
+    if (entry.spec.ok() && Withhold(entry.spec->dtype, request, response)) {
+      info.set_unreadable_reason(
+          absl::StrCat("the tensor has the dtype ", DTypeName(entry.spec->dtype),
+                       ", which is not in the request's known_dtypes; upgrade the client"));
+    } else if (entry.spec.ok()) {
       info.set_dtype(ToProto(entry.spec->dtype));
       info.mutable_shape()->Assign(entry.spec->shape.begin(), entry.spec->shape.end());
     } else {
       info.set_unreadable_reason(Printable(entry.spec.status().message()));
     }
   }
+  for (const std::string& warning : file->warnings()) response.add_warnings(Printable(warning));
   return response;
 }
 
@@ -33,7 +40,7 @@ class DescribeFileCall final : public CallOf<v1::DescribeFileRequest> {
 
  private:
   absl::Status OnRequest(v1::DescribeFileRequest& request) override {
-    Offload([this, &request] { return DescribeFile(runtime(), request.path()); },
+    Offload([this, &request] { return DescribeFile(runtime(), request); },
             [this](const absl::StatusOr<v1::DescribeFileResponse>& response) {
               return response.ok() ? Reply(*response) : response.status();
             });
@@ -54,7 +61,7 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
     response.set_threads(engine.threads());
     response.set_has_data_root(runtime().data_root.has_value());
     for (const Op op : kAllOps) response.add_ops(ToProto(op));
-    for (const DType dtype : kAllDTypes) response.add_dtypes(ToProto(dtype));
+    for (const DType dtype : kKnownDTypes) response.add_dtypes(ToProto(dtype));
     for (const GpuInfo& gpu : engine.gpus()) {
       v1::GpuInfo& info = *response.add_gpus();
       info.set_index(gpu.index);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "proto/convert.h"
 #include "proto/value_lists.h"
+#include "server/log.h"
 
 namespace sumac::server {
 namespace {
@@ -34,11 +35,12 @@ absl::StatusOr<TensorView> InputInMemory(const Runtime& runtime, const v1::Reduc
 }
 
 absl::StatusOr<FileReduction> InputInFile(const Runtime& runtime, const v1::FileTensor& named,
-                                          std::span<const Slice> slices,
-                                          const Reduction& reduction) {
+                                          std::span<const Slice> slices, const Reduction& reduction,
+                                          std::vector<std::string>& warnings) {
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file,
                         OpenDataFile(runtime, named.path()));
   ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
+  for (const std::string& warning : file->warnings()) warnings.push_back(Printable(warning));
   return PrepareReduction(tensor, slices, reduction);
 }
 
@@ -77,7 +79,7 @@ absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
     input.spec = *streamed;
   } else if (request.has_file()) {
     ABSL_ASSIGN_OR_RETURN(FileReduction file,
-                          InputInFile(runtime, request.file(), slices, reduction));
+                          InputInFile(runtime, request.file(), slices, reduction, job.warnings));
     input = {file.input.spec, std::move(file.input.source)};
     reduction = file.reduction;
     job.file = std::make_unique<FileReduction>(std::move(file));
@@ -96,14 +98,17 @@ absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
     job.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.spec.shape);
     if (job.value_lists && results <= *reply_room) lists += ValueListBytes(result.spec);
   }
-  job.reply_bytes += lists;
+  int64_t warnings = 0;
+  for (const std::string& warning : job.warnings)
+    warnings += kResultWireBytes + std::ssize(warning);
+  job.reply_bytes += lists + warnings;
   if (reply_room && job.reply_bytes > *reply_room) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "the results take up to ", job.reply_bytes, " bytes, and the reply has room for ",
         *reply_room, "; ask with ReduceStream, or raise --max-message-size"));
   }
-  // A list is there twice: in the message, and serialized.
-  const int64_t packaging = 2 * lists + kResultMemory * std::ssize(job.plan.results);
+  // Lists and warnings are there twice: in the message, and serialized.
+  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job.plan.results);
   const bool in_order = job.source == nullptr || job.source->sequential();
   job.reply_memory = CappedSum({results, packaging});
   job.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job.plan, in_order)),
@@ -150,6 +155,16 @@ absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const Tenso
                                                                       {job_.device, call_.stop()}));
     return opened();
   });
+}
+
+void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) const {
+  OutcomeToProto(std::move(outcome), job_.value_lists, response);
+  for (const std::string& warning : job_.warnings) response.add_warnings(warning);
+}
+
+void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const {
+  OutcomeHeadToProto(outcome, response);
+  for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
 
 void JobRunner::CloseStream() { stream_->Close(WhenDone()); }

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
@@ -37,8 +39,10 @@ class JobRunner {
   Stream& stream() { return *stream_; }
   void CloseStream();
 
-  // Of the latest request: whether its results fill their lists, and the most that its reply takes.
-  bool value_lists() const { return job_.value_lists; }
+  // Makes the reply to the latest request: whole, or without the results' elements.
+  void FillResponse(Outcome outcome, v1::ReduceResponse& response) const;
+  void FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const;
+  // The most that this reply takes.
   int64_t reply_bytes() const { return job_.reply_bytes; }
 
  private:
@@ -48,6 +52,7 @@ class JobRunner {
     Device device = Device::kAny;
     // Set for a file, without its source.
     std::unique_ptr<FileReduction> file;
+    std::vector<std::string> warnings;
     bool value_lists = false;
     std::optional<Op> only_op;
     int64_t input_bytes = 0;

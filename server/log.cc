@@ -1,19 +1,28 @@
 #include "server/log.h"
 
-#include <cstdio>
+#include <unistd.h>
 
+#include <atomic>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "utf8_validity.h"
+#include "core/files/messages.h"
+#include "server/line_writer.h"
 
 namespace sumac::server {
 namespace {
+
+// Never destroyed, because gRPC's threads may log while the process exits.
+LineWriter& Writer() {
+  static absl::NoDestructor<LineWriter> writer(STDERR_FILENO);
+  return *writer;
+}
 
 class LibrarySink final : public absl::LogSink {
   void Send(const absl::LogEntry& entry) override {
@@ -37,17 +46,16 @@ LogLine::LogLine(Level level, std::string_view event)
 }
 
 LogLine::~LogLine() {
+  static std::atomic<int64_t> untold = 0;
+  const int64_t dropped = untold.exchange(0);
+  if (dropped > 0) With("lines_dropped", dropped);
   line_ += "}\n";
-  std::fwrite(line_.data(), 1, line_.size(), stderr);
+  if (!Writer().Add(std::move(line_))) untold += dropped + 1;
 }
 
 LogLine& LogLine::With(std::string_view key, std::string_view text) {
   absl::StrAppend(&line_, ",\"", key, "\":\"");
   for (const char c : Printable(text)) {
-    if (static_cast<unsigned char>(c) < ' ') {
-      absl::StrAppendFormat(&line_, "\\u%04x", c);
-      continue;
-    }
     if (c == '"' || c == '\\') line_ += '\\';
     line_ += c;
   }
@@ -55,8 +63,11 @@ LogLine& LogLine::With(std::string_view key, std::string_view text) {
   return *this;
 }
 
+void FlushLog() { Writer().Flush(kLongestFlush); }
+
+int64_t DroppedLogLines() { return Writer().dropped(); }
+
 void CaptureLibraryLogs() {
-  // Never destroyed, because gRPC's threads may log while the process exits.
   static auto* const sink = new LibrarySink;
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
@@ -66,10 +77,8 @@ void CaptureLibraryLogs() {
 std::string Printable(std::string_view text) {
   // Escaping and gRPC's percent-encoding may each swell it; clients take 8 KiB of trailers.
   constexpr size_t kHalf = 600;
-  const std::string cut = text.size() <= 2 * kHalf ? std::string(text)
-                                                   : absl::StrCat(text.substr(0, kHalf), "...",
-                                                                  text.substr(text.size() - kHalf));
-  return utf8_range::IsStructurallyValid(cut) ? cut : absl::CHexEscape(cut);
+  if (text.size() <= 2 * kHalf) return Escaped(text);
+  return Escaped(absl::StrCat(text.substr(0, kHalf), "...", text.substr(text.size() - kHalf)));
 }
 
 }  // namespace sumac::server

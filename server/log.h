@@ -1,9 +1,12 @@
-// The server's log: one JSON object a line, on standard error.
+// The server's log: one JSON object a line, on standard error. Logging never waits: while nobody
+// reads the log, lines are dropped and counted.
 
 #ifndef SUMAC_SERVER_LOG_H_
 #define SUMAC_SERVER_LOG_H_
 
+#include <chrono>
 #include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -34,10 +37,17 @@ class LogLine {
   std::string line_;
 };
 
+inline constexpr std::chrono::milliseconds kLongestFlush(1000);
+
+// Waits until the lines so far are written, but for at most kLongestFlush.
+void FlushLog();
+
+int64_t DroppedLogLines();
+
 // Makes what gRPC and Protocol Buffers log take the same form. Call it once.
 void CaptureLibraryLogs();
 
-// `text` as valid UTF-8 that fits gRPC's trailers, whatever a caller or a file put into it.
+// `text` escaped, and cut to fit gRPC's trailers, whatever a caller or a file put into it.
 std::string Printable(std::string_view text);
 
 }  // namespace sumac::server

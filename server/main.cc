@@ -1,13 +1,16 @@
 // sumac-server: serves reductions until SIGTERM or SIGINT. A second signal cuts the drain short.
 
+#include <unistd.h>
+
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 
 #include "core/engine/machine.h"
+#include "core/files/file.h"
 #include "server/event_engine.h"
 #include "server/flags.h"
+#include "server/line_writer.h"
 #include "server/log.h"
 #include "server/server.h"
 #include "server/system_memory.h"
@@ -35,8 +38,16 @@ class StopSignals {
   sigset_t signals_{};
 };
 
+// Follows the log so far, and gives up on a reader who has stopped.
+void Say(int fd, std::string line) {
+  FlushLog();
+  LineWriter writer(fd);
+  writer.Add(std::move(line));
+  writer.Flush(kLongestFlush);
+}
+
 int Complain(const absl::Status& status, int exit_status) {
-  std::fprintf(stderr, "sumac-server: %s\n", std::string(status.message()).c_str());
+  Say(STDERR_FILENO, absl::StrCat("sumac-server: ", status.message(), "\n"));
   return exit_status;
 }
 
@@ -47,25 +58,27 @@ int Main(int argc, char** argv) {
   const Flags& flags = **parsed;
 
   const StopSignals signals;
+  // A log that is closed, or has reached the limit of a file's size, only loses lines.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  RaiseDescriptorLimit();
   CaptureLibraryLogs();
   TuneAllocator(flags.memory_limit);
   InstallEventEngine(flags.stream_idle_timeout);
   const absl::StatusOr<std::unique_ptr<Server>> started = Server::Start(flags);
   if (!started.ok()) return Complain(started.status(), 1);
   Server& server = **started;
-  std::printf("listening grpc=%s metrics=%s\n", server.grpc_address().c_str(),
-              server.metrics_address().c_str());
-  std::fflush(stdout);
+  Say(STDOUT_FILENO, absl::StrCat("listening grpc=", server.grpc_address(),
+                                  " metrics=", server.metrics_address(), "\n"));
 
   while (!signals.WaitFor(std::chrono::milliseconds(200))) server.Tick();
   server.BeginDrain();
   const bool hurried = signals.WaitFor(flags.drain_delay);
-  if (!server.Stop(Clock::now() + flags.drain_timeout,
-                   [&] { return hurried || signals.WaitFor({}); })) {
-    // Work that hangs in a disk, a driver or a full socket must not hold up the exit.
-    std::_Exit(0);
-  }
+  const bool stopped = server.Stop(Clock::now() + flags.drain_timeout,
+                                   [&] { return hurried || signals.WaitFor({}); });
+  FlushLog();
+  // Work that hangs in a disk, a driver or a full socket must not hold up the exit.
+  if (!stopped) std::_Exit(0);
   return 0;
 }
 

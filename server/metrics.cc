@@ -93,6 +93,12 @@ class Gauges final : public prometheus::Collectable {
         now.store_limit_bytes);
     set("sumac_failed_reloads", "Changed certificates and token files that cannot be used.",
         now.failed_reloads);
+    prometheus::BuildCounter()
+        .Name("sumac_log_lines_dropped_total")
+        .Help("Lines of the log that nobody read in time, or that could not be written.")
+        .Register(registry)
+        .Add({})
+        .Increment(static_cast<double>(now.dropped_log_lines));
     if (now.certificate_expiry != 0) {
       set("sumac_certificate_expiry_timestamp_seconds", "When the TLS certificate in use expires.",
           now.certificate_expiry);

@@ -16,7 +16,7 @@
 
 namespace sumac::server {
 
-// The gauges, which are asked for at each scrape.
+// The figures that are asked for at each scrape.
 struct Readings {
   int64_t requests_in_flight = 0;
   int64_t waiting_calls = 0;
@@ -28,6 +28,7 @@ struct Readings {
   // A Unix time, or 0 without TLS.
   int64_t certificate_expiry = 0;
   int64_t failed_reloads = 0;
+  int64_t dropped_log_lines = 0;
   std::vector<GpuInfo> gpus;
 };
 

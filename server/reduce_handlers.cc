@@ -31,7 +31,7 @@ class ReduceCall final : public CallOf<v1::ReduceRequest> {
     if (!outcome.ok()) return outcome.status();
     memory().Shrink(message_cost());
     v1::ReduceResponse response;
-    OutcomeToProto(*std::move(outcome), runner_.value_lists(), response);
+    runner_.FillResponse(*std::move(outcome), response);
     ABSL_RETURN_IF_ERROR(Reply(response));
     // The reply may wait long for its reader, and the input need not. Freeing thousands of
     // fragments takes a while, and the caller need not wait for that.
@@ -78,7 +78,7 @@ class ReduceBatchCall final : public Call {
     const absl::StatusCode code = outcome.status().code();
     if (outcome.ok()) {
       reply_room_ -= runner_.reply_bytes();
-      OutcomeToProto(*std::move(outcome), runner_.value_lists(), *item.mutable_response());
+      runner_.FillResponse(*std::move(outcome), *item.mutable_response());
     } else {
       ABSL_RETURN_IF_ERROR(stop()->Check());
       item.set_code(static_cast<int>(code));
@@ -149,7 +149,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
     if (!outcome.ok()) return outcome.status();
     v1::ReduceStreamResponse head;
-    OutcomeHeadToProto(*outcome, *head.mutable_response());
+    runner_.FillResponseHead(*outcome, *head.mutable_response());
     for (Tensor& result : outcome->results) unsent_.push_back(ToCord(std::move(result.data)));
     return SendOrReply(head);
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/log.h"
+
 namespace sumac::server {
 namespace {
 
@@ -15,6 +17,7 @@ Readings Read(const Runtime& runtime) {
           .store_limit_bytes = runtime.flags.store_limit,
           .certificate_expiry = runtime.certificate_expiry,
           .failed_reloads = runtime.failed_reloads,
+          .dropped_log_lines = DroppedLogLines(),
           .gpus = runtime.engine->gpus()};
 }
 

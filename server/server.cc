@@ -14,6 +14,8 @@
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
+#include "server/event_engine.h"
+#include "server/goaway.h"
 #include "server/handlers.h"
 #include "server/log.h"
 
@@ -249,22 +251,27 @@ bool Server::Stop(Clock::time_point deadline, absl::FunctionRef<bool()> hurry) {
   constexpr milliseconds kLinger(250);
   constexpr milliseconds kLastWait(3000);
 
-  // Shutdown has no deadline of its own here, because it would also wait for health watches.
-  shutdown_ = std::async(std::launch::async, [this] { grpc_->Shutdown(); });
-  auto is_down = [&] { return shutdown_.wait_for(milliseconds(0)) == std::future_status::ready; };
+  SendCallersAway(*grpc_);
+  const auto all_left = [] { return OpenConnections() == 0; };
   // Calls may still come while the callers learn that the server is going away.
   Clock::time_point busy_at = Clock::now();
   WaitUntil(deadline, [&] {
     if (runtime_->calls.size() > 0) busy_at = Clock::now();
-    return is_down() || hurry() || Clock::now() - busy_at >= kLinger;
+    return all_left() || hurry() || Clock::now() - busy_at >= kLinger;
   });
   const int64_t unfinished = runtime_->calls.size();
   for (const std::shared_ptr<Call>& call : runtime_->calls.All()) {
     call->Abort(absl::UnavailableError("the server is shutting down; try again"));
   }
-  WaitUntil(busy_at + kLinger, is_down);
-  // gRPC does not close a connection whose socket is full.
+  WaitUntil(busy_at + kLinger, all_left);
   const Clock::time_point last_moment = Clock::now() + kLastWait;
+  // Hanging up on the rest makes a call that is still on its way UNAVAILABLE.
+  grpc_server_cancel_all_calls(grpc_->c_server());
+  WaitUntil(Clock::now() + kLinger, all_left);
+  // Shutdown has no deadline of its own here, because gRPC does not close a connection whose socket
+  // is full.
+  shutdown_ = std::async(std::launch::async, [this] { grpc_->Shutdown(); });
+  auto is_down = [&] { return shutdown_.wait_for(milliseconds(0)) == std::future_status::ready; };
   while (!WaitUntil(Clock::now() + milliseconds(10), is_down) && Clock::now() < last_moment) {
     grpc_server_cancel_all_calls(grpc_->c_server());
   }

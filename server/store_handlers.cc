@@ -159,7 +159,7 @@ class DeleteTensorCall final : public CallOf<v1::DeleteTensorRequest> {
 
  private:
   absl::Status OnRequest(v1::DeleteTensorRequest& request) override {
-    ABSL_RETURN_IF_ERROR(runtime().store.Delete(request.name()));
+    ABSL_RETURN_IF_ERROR(runtime().store.Delete(request.name(), request.version()));
     return Reply(v1::DeleteTensorResponse());
   }
 };
@@ -189,7 +189,10 @@ class ListTensorsCall final : public CallOf<v1::ListTensorsRequest> {
       page.pop_back();
       response.set_next_page_token(absl::WebSafeBase64Escape(">" + page.back()->name));
     }
-    for (const auto& tensor : page) Describe(*tensor, *response.add_tensors());
+    for (const auto& tensor : page) {
+      if (!Withhold(tensor->spec.dtype, request, response))
+        Describe(*tensor, *response.add_tensors());
+    }
     return Reply(response);
   }
 };

@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 namespace sumac::server {
@@ -93,24 +94,29 @@ absl::Status TensorStore::Publish(const std::shared_ptr<StoredTensor>& tensor, C
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const StoredTensor>> TensorStore::Find(
+absl::StatusOr<TensorStore::Tensors::const_iterator> TensorStore::FindVersion(
     std::string_view name, std::string_view version) const {
-  const std::lock_guard lock(mutex_);
   const auto found = FindLive(name);
   if (found == tensors_.end()) return NotFound(name);
   if (!version.empty() && version != found->second->version) {
     return absl::FailedPreconditionError(
-        absl::StrCat("stored.version is '", version, "', but '", name, "' is now at version '",
+        absl::StrCat("version is '", version, "', but '", name, "' is now at version '",
                      found->second->version, "'; leave the version empty to take any"));
   }
+  return found;
+}
+
+absl::StatusOr<std::shared_ptr<const StoredTensor>> TensorStore::Find(
+    std::string_view name, std::string_view version) const {
+  const std::lock_guard lock(mutex_);
+  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion(name, version));
   return found->second;
 }
 
-absl::Status TensorStore::Delete(std::string_view name) {
+absl::Status TensorStore::Delete(std::string_view name, std::string_view version) {
   Tensors::node_type deleted;
   const std::lock_guard lock(mutex_);
-  const auto found = FindLive(name);
-  if (found == tensors_.end()) return NotFound(name);
+  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion(name, version));
   deleted = tensors_.extract(found);
   return absl::OkStatus();
 }

@@ -59,8 +59,8 @@ class TensorStore {
   absl::StatusOr<std::shared_ptr<const StoredTensor>> Find(std::string_view name,
                                                            std::string_view version) const;
 
-  // Fails with NotFound.
-  absl::Status Delete(std::string_view name);
+  // Fails as Find does.
+  absl::Status Delete(std::string_view name, std::string_view version = {});
 
   // At most `count` tensors whose names come after `after`, in the order of their names.
   std::vector<std::shared_ptr<const StoredTensor>> List(std::string_view after, size_t count) const;
@@ -75,6 +75,8 @@ class TensorStore {
   using Tensors = std::map<std::string, std::shared_ptr<const StoredTensor>, std::less<>>;
 
   Tensors::const_iterator FindLive(std::string_view name) const;
+  absl::StatusOr<Tensors::const_iterator> FindVersion(std::string_view name,
+                                                      std::string_view version) const;
 
   MemoryBudget& budget_;
   const int64_t limit_;

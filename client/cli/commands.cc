@@ -1,21 +1,17 @@
 #include "client/cli/commands.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "client/cli/inputs.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/saving.h"
 #include "client/cli/stats.h"
+#include "client/cli/words.h"
 #include "client/cpp/client.h"
-#include "core/files/npy_writer.h"
 
 namespace sumac::cli {
 namespace {
@@ -23,57 +19,31 @@ namespace {
 // A probe must answer, even if the server never does.
 constexpr auto kHealthTimeout = std::chrono::seconds(5);
 
-// Fails before the work, rather than after it, where the results could not be saved.
-absl::Status CheckOut(const std::string& out) {
-  namespace fs = std::filesystem;
-  if (out == "-" || out.ends_with(".npz") || out.ends_with(".safetensors") ||
-      out.ends_with(".json")) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--out is ", out, ", but results are saved as .npy; for text use --json"));
-  }
-  std::error_code ignored;
-  if (fs::is_directory(out, ignored)) {
-    return absl::InvalidArgumentError(absl::StrCat("--out is the folder ", out, "; name a file"));
-  }
-  const fs::path folder = fs::absolute(out, ignored).parent_path();
-  if (fs::exists(out, ignored) || access(folder.c_str(), W_OK) == 0) return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, absl::StrCat("cannot write --out ", out));
-}
-
-std::string OutPath(const Options& options, Op op) {
-  if (options.out.empty() || options.reduction.ops.size() == 1) return options.out;
-  return absl::StrCat(absl::StripSuffix(options.out, ".npy"), ".", OpName(op), ".npy");
-}
-
 absl::Status Reduce(const Client& client, const Options& options, Output& output) {
-  if (!options.out.empty()) {
-    ABSL_RETURN_IF_ERROR(CheckOut(options.out));
-  }
+  ABSL_RETURN_IF_ERROR(CheckOut(options));
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
-  ABSL_ASSIGN_OR_RETURN(const Job job, input.Prepare(input.name(), options.reduction));
+  ABSL_ASSIGN_OR_RETURN(const Job job, input.Prepare(client));
   ABSL_ASSIGN_OR_RETURN(Outcome outcome,
                         client.Reduce(job.request, ProgressBar().Follow(options.call)));
-  ABSL_RETURN_IF_ERROR(job.RestoreOrder(outcome));
+  ABSL_RETURN_IF_ERROR(job.Restore(outcome));
   std::vector<OpResult> results;
   for (size_t i = 0; i < outcome.results.size(); ++i) {
     const Op op = options.reduction.ops[i];
-    const OpResult& result =
-        results.emplace_back(OpResult{op, std::move(outcome.results[i]), OutPath(options, op)});
-    if (!result.path.empty()) {
-      ABSL_RETURN_IF_ERROR(WriteNpy(result.path, result.tensor));
-    }
+    results.push_back({op, std::move(outcome.results[i]), OutPath(options, op)});
   }
+  ABSL_RETURN_IF_ERROR(Save(results));
   output.Results(results);
   return absl::OkStatus();
 }
 
-absl::StatusOr<ExitStatus> Stats(const Client& client, const Options& options, Output& output) {
+absl::StatusOr<ExitStatus> Stats(const Client& client, const Options& options,
+                                 const Warnings& warnings, Output& output) {
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
   ABSL_ASSIGN_OR_RETURN(const std::vector<StatsRow> rows, GatherStats(client, input, options));
-  output.Stats(rows);
+  output.Stats(rows, warnings.all());
   if (std::ranges::any_of(rows, &StatsRow::nonfinite)) return kNonFinite;
   const bool all_read = std::ranges::all_of(rows, &std::string::empty, &StatsRow::skipped);
-  return all_read ? kSuccess : kSkipped;
+  return all_read && warnings.all().empty() ? kSuccess : kSkipped;
 }
 
 absl::Status Put(const Client& client, const Options& options, Output& output) {
@@ -96,7 +66,10 @@ absl::Status Delete(const Client& client, const Options& options, Output& output
   std::vector<std::string> deleted;
   absl::Status first_failure;
   for (const std::string& name : options.delete_names) {
-    const absl::Status status = client.Delete(name, options.call);
+    const std::string& version = options.input.version;
+    const absl::Status status = version.empty()
+                                    ? client.Delete(name, options.call)
+                                    : client.DeleteVersion({name, version}, options.call);
     if (status.ok()) deleted.push_back(name);
     first_failure.Update(status);
     if (!status.ok() && !absl::IsNotFound(status)) break;
@@ -128,14 +101,17 @@ absl::StatusOr<ExitStatus> ExitStatusOf(const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<ExitStatus> Run(const Options& options, std::ostream& out) {
+absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
+  Warnings warnings;
+  Options options = asked;
+  options.call.warn = [&warnings](std::string_view warning) { warnings.Add(warning); };
   const Client client(options.client);
   const std::unique_ptr<Output> output = options.json ? MakeJsonOutput(out) : MakeTextOutput(out);
   switch (options.command) {
     case Command::kReduce:
       return ExitStatusOf(Reduce(client, options, *output));
     case Command::kStats:
-      return Stats(client, options, *output);
+      return Stats(client, options, warnings, *output);
     case Command::kPut:
       return ExitStatusOf(Put(client, options, *output));
     case Command::kList:

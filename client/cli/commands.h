@@ -10,7 +10,7 @@
 
 namespace sumac::cli {
 
-absl::StatusOr<ExitStatus> Run(const Options& options, std::ostream& out);
+absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out);
 
 }  // namespace sumac::cli
 

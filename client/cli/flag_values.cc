@@ -40,7 +40,7 @@ absl::StatusOr<std::optional<int64_t>> ParseBound(std::string_view text) {
 absl::StatusOr<Slice> ParseSlice(std::string_view text) {
   const std::vector<std::string_view> parts = absl::StrSplit(text, ':');
   if (parts.size() < 2 || parts.size() > 3) {
-    return FormError(text, "START:STOP[:STEP]; write 3:4 for one index, and : for all");
+    return FormError(text, "an index or START:STOP[:STEP]; write : for all");
   }
   Slice slice;
   ABSL_ASSIGN_OR_RETURN(slice.start, ParseBound(parts[0]));
@@ -80,12 +80,16 @@ absl::StatusOr<Shape> ParseShape(std::string_view text) {
   return Shape(sizes->begin(), sizes->end());
 }
 
-absl::StatusOr<std::vector<Slice>> ParseSlices(std::string_view text) {
-  std::vector<Slice> slices;
+absl::StatusOr<Selection> ParseSelection(std::string_view text) {
+  Selection selection;
   for (const std::string_view item : SplitList(text)) {
-    ABSL_ASSIGN_OR_RETURN(slices.emplace_back(), ParseSlice(item));
+    if (int64_t index = 0; absl::SimpleAtoi(item, &index)) {
+      selection.entries.emplace_back(index);
+    } else {
+      ABSL_ASSIGN_OR_RETURN(selection.entries.emplace_back(), ParseSlice(item));
+    }
   }
-  return slices;
+  return selection;
 }
 
 absl::StatusOr<Quantization> ParseQuantization(std::string_view text) {

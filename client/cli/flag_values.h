@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/selection.h"
 #include "core/plan/reduction.h"
-#include "core/tensor/slice.h"
 
 namespace sumac::cli {
 
@@ -24,8 +24,8 @@ absl::StatusOr<std::vector<int64_t>> ParseAxes(std::string_view text);
 // "1024,3"; "[]" for a scalar.
 absl::StatusOr<Shape> ParseShape(std::string_view text);
 
-// ":100,::2".
-absl::StatusOr<std::vector<Slice>> ParseSlices(std::string_view text);
+// ":100,::2,-1".
+absl::StatusOr<Selection> ParseSelection(std::string_view text);
 
 // "0.5" or "0.5,-3".
 absl::StatusOr<Quantization> ParseQuantization(std::string_view text);

@@ -16,7 +16,8 @@ namespace sumac::cli {
 namespace {
 
 constexpr const char* kFileHelp =
-    "A local .npy, .npz or .safetensors file, or - for a JSON nested array on standard input";
+    "A local .npy, .npz or .safetensors file, a model's folder, or - for a JSON nested array on "
+    "standard input";
 
 // Adds a flag whose value `parse` reads into `target`. Repeats of a list are joined with commas.
 template <class Target, class Value>
@@ -68,8 +69,9 @@ void AddCommonFlags(CLI::App& app, Options& options) {
 // Returns the flags that only a local input takes.
 std::vector<CLI::Option*> AddLocalFlags(CLI::App& app, InputOptions& input) {
   AddText(app, "--name", "TENSOR", input.name, "Which tensor of the file, if it holds several");
-  AddValue(app, "--slice,--slices", "START:STOP[:STEP],...", input.slices, ParseSlices,
-           "Take only this part of the leading dimensions, as in Python");
+  AddValue(
+      app, "--slice,--slices", "START:STOP[:STEP],...", input.selection, ParseSelection,
+      "Take only this part of the leading dimensions, as in Python; an index drops its dimension");
   return {AddValue(app, "--dtype", "DTYPE", input.dtype, ParseDType,
                    "The dtype of a JSON array; by default bool, int64, uint64 or float64"),
           AddValue(app, "--quantization", "SCALE[,ZERO_POINT]", input.quantization,
@@ -119,8 +121,7 @@ void AddStatsFlags(CLI::App& app, Options& options) {
   AddInputFlags(app, options);
   app.footer(
       "With --stored and no FILE, shows every stored tensor. The exit status is 3 if a tensor "
-      "holds "
-      "NaN or infinity, else 4 if one was skipped.");
+      "holds NaN or infinity, else 4 if one was skipped or there was a warning of unread data.");
 }
 
 void AddPutFlags(CLI::App& app, Options& options) {
@@ -144,13 +145,17 @@ void AddDeleteFlags(CLI::App& app, Options& options) {
   app.add_option("NAME", CLI::callback_t(read_first), "A stored tensor; more may follow")
       ->type_name("")
       ->required();
-  app.allow_extras()->parse_complete_callback([&app, &names] {
+  CLI::Option* version = AddText(app, "--version", "VERSION", options.input.version,
+                                 "Delete the one tensor only if it has not been replaced");
+  app.allow_extras()->parse_complete_callback([&app, &names, version] {
     bool literal = false;
     for (const std::string& word : app.remaining()) {
       if (word == "--" && !std::exchange(literal, true)) continue;
       if (!literal && word.starts_with('-')) throw CLI::ExtrasError({word});
       names.push_back(word);
     }
+    if (!version->empty() && names.size() > 1)
+      throw CLI::ValidationError("--version takes one NAME");
   });
 }
 
@@ -167,7 +172,9 @@ void AddLoadFlags(CLI::App& app, Options& options) {
   load::Options& load = options.load;
   AddValue(app, "--op,--ops", "OP,...", load.reduction.ops, ParseOps, "By default sum");
   AddValue(app, "--dtype", "DTYPE", load.input.dtype, ParseDType, "By default float32");
-  AddValue(app, "--shape", "SIZE,...", load.input.shape, ParseShape, "By default 1024,1024");
+  AddValue(app, "--shape", "SIZE,...", load.input.shape, ParseShape,
+           "One shape; by default 1024,1024")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   AddValue(app, "--axes,--axis", "AXIS,...", load.reduction.axes, ParseAxes, "By default all");
   app.add_flag("--skip-nan", load.reduction.skip_nan, "Send some NaNs, to be left out");
   AddValue(app, "--quantization", "SCALE[,ZERO_POINT]", load.input.quantization, ParseQuantization,

@@ -9,23 +9,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/json_input.h"
+#include "core/files/tensor_table.h"
+#include "core/plan/plan.h"
 
 namespace sumac::cli {
 namespace {
-
-// A JSON array, as a file of one tensor without a name.
-class JsonFile final : public TensorFile {
- public:
-  JsonFile(std::string path, Tensor tensor)
-      : TensorFile(std::move(path), {""}),
-        tensor_{.spec = std::move(tensor.spec),
-                .stored = std::make_shared<MemorySource>(std::move(tensor.data))} {}
-
- private:
-  absl::StatusOr<FileTensor> At(size_t /*index*/) override { return tensor_; }
-
-  FileTensor tensor_;
-};
 
 absl::StatusOr<std::unique_ptr<TensorFile>> ReadJson(std::istream& in, const std::string& path,
                                                      std::optional<DType> dtype) {
@@ -36,7 +24,9 @@ absl::StatusOr<std::unique_ptr<TensorFile>> ReadJson(std::istream& in, const std
     return absl::Status(tensor.status().code(),
                         absl::StrCat(path, ": ", tensor.status().message()));
   }
-  return std::make_unique<JsonFile>(path, *std::move(tensor));
+  return std::make_unique<SingleTensor>(
+      path, FileTensor{.spec = std::move(tensor->spec),
+                       .stored = std::make_shared<MemorySource>(std::move(tensor->data))});
 }
 
 // Any binary format has a zero among its first bytes, or does not start with a bracket.
@@ -62,6 +52,20 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
 
 }  // namespace
 
+absl::Status Job::Restore(Outcome& outcome) const {
+  if (local) {
+    ABSL_RETURN_IF_ERROR(local->RestoreOrder(outcome.results));
+  }
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    Tensor& result = outcome.results[i];
+    result.spec.shape = shapes[i];
+    if (result.spec.bytes() != result.data.size()) {
+      return absl::FailedPreconditionError("the tensor has just changed its shape; try again");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Input> Input::Open(const Options& options) {
   Input input(options);
   if (!options.input.remote && !options.input.stored) {
@@ -82,6 +86,7 @@ absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) cons
       if (spec.ok()) spec->quantization = options_->input.quantization;
       entries.push_back({std::move(name), std::move(spec)});
     }
+    PassOnWarnings();
     return entries;
   }
   ABSL_ASSIGN_OR_RETURN(const auto stored, client.List(options_->call));
@@ -102,19 +107,55 @@ absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
                                           "'; leave --name out to see them all"));
 }
 
+void Input::PassOnWarnings() const {
+  for (const std::string& warning : file_->warnings()) options_->call.warn(warning);
+}
+
+absl::StatusOr<TensorSpec> Input::FindSpec(const Client& client) const {
+  if (file_ != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(FileTensor tensor, FindLocal(name()));
+    return std::move(tensor.spec);
+  }
+  ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, List(client));
+  if (entries.size() == 1) return std::move(entries.front().spec);
+  return absl::InvalidArgumentError(
+      absl::StrCat(options_->input.file, " holds ", entries.size(), " tensors; give --name"));
+}
+
 absl::StatusOr<FileTensor> Input::FindLocal(const std::string& name) const {
   ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file_->Find(name));
+  PassOnWarnings();
   tensor.spec.quantization = options_->input.quantization;
   ABSL_RETURN_IF_ERROR(CheckSpec(tensor.spec));
   return tensor;
 }
 
-absl::StatusOr<Job> Input::Prepare(const std::string& name, const Reduction& reduction) const {
+absl::StatusOr<Job> Input::Prepare(const Client& client) const {
+  if (!options_->input.selection.HasIndex()) return PrepareSlices(name(), options_->reduction);
+  ABSL_ASSIGN_OR_RETURN(const TensorSpec whole, FindSpec(client));
+  return Prepare(name(), whole, options_->reduction);
+}
+
+absl::StatusOr<Job> Input::Prepare(const std::string& name, const TensorSpec& whole,
+                                   const Reduction& reduction) const {
+  const Selection& selection = options_->input.selection;
+  if (!selection.HasIndex()) return PrepareSlices(name, reduction);
+  ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(whole));
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(part, reduction));
+  ABSL_ASSIGN_OR_RETURN(const Reduction sliced,
+                        selection.WithSlicedAxes(reduction, static_cast<int>(part.shape.size())));
+  ABSL_ASSIGN_OR_RETURN(Job job, PrepareSlices(name, sliced));
+  for (const ResultPlan& result : plan.results) job.shapes.push_back(result.spec.shape);
+  return job;
+}
+
+absl::StatusOr<Job> Input::PrepareSlices(const std::string& name,
+                                         const Reduction& reduction) const {
   const InputOptions& input = options_->input;
   Job job{.request = {.device = options_->device}};
   if (file_ != nullptr) {
     ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name));
-    ABSL_ASSIGN_OR_RETURN(job.local, PrepareReduction(tensor, input.slices, reduction));
+    ABSL_ASSIGN_OR_RETURN(job.local, PrepareReduction(tensor, input.selection.Slices(), reduction));
     job.request.input = job.local->input;
     job.request.reduction = job.local->reduction;
     return job;
@@ -124,14 +165,17 @@ absl::StatusOr<Job> Input::Prepare(const std::string& name, const Reduction& red
   } else {
     job.request.input = FileInput{input.file, name};
   }
-  job.request.slices = input.slices;
+  job.request.slices = input.selection.Slices();
   job.request.reduction = reduction;
   return job;
 }
 
 absl::StatusOr<TensorView> Input::View() const {
   ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name()));
-  return RowMajorView(tensor, options_->input.slices);
+  const Selection& selection = options_->input.selection;
+  ABSL_ASSIGN_OR_RETURN(TensorView view, RowMajorView(tensor, selection.Slices()));
+  ABSL_ASSIGN_OR_RETURN(view.spec, selection.Apply(tensor.spec));
+  return view;
 }
 
 }  // namespace sumac::cli

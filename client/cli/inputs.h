@@ -20,25 +20,26 @@ namespace sumac::cli {
 struct Job {
   Request request;
   std::optional<FileReduction> local;
+  // Of the results, where --slice has dropped a dimension. Else empty.
+  std::vector<Shape> shapes;
 
-  absl::Status RestoreOrder(Outcome& outcome) const {
-    return local ? local->RestoreOrder(outcome.results) : absl::OkStatus();
-  }
+  absl::Status Restore(Outcome& outcome) const;
 };
 
 class Input {
  public:
-  // Reads a local file's headers, or all of a JSON array. `options` must outlive the result.
+  // Reads a local file's headers, or all of a JSON array. `options` must outlive the result, and
+  // their `call.warn` gets the file's warnings.
   static absl::StatusOr<Input> Open(const Options& options);
 
   // The tensor that the options name, or all if they name none. Specs are before slicing.
   absl::StatusOr<std::vector<FileEntry>> List(const Client& client) const;
 
-  // The name that the options give the tensor; perhaps empty.
-  const std::string& name() const;
-
-  // Reads no elements.
-  absl::StatusOr<Job> Prepare(const std::string& name, const Reduction& reduction) const;
+  // Reads no elements. `whole` is what List gives for that name.
+  absl::StatusOr<Job> Prepare(const std::string& name, const TensorSpec& whole,
+                              const Reduction& reduction) const;
+  // The same for the tensor and the reduction that the options name.
+  absl::StatusOr<Job> Prepare(const Client& client) const;
 
   // The sliced elements of a local input, in row-major order.
   absl::StatusOr<TensorView> View() const;
@@ -46,6 +47,12 @@ class Input {
  private:
   explicit Input(const Options& options) : options_(&options) {}
 
+  // The name that the options give the tensor; perhaps empty.
+  const std::string& name() const;
+
+  absl::StatusOr<Job> PrepareSlices(const std::string& name, const Reduction& reduction) const;
+  absl::StatusOr<TensorSpec> FindSpec(const Client& client) const;
+  void PassOnWarnings() const;
   absl::StatusOr<FileTensor> FindLocal(const std::string& name) const;
   absl::StatusOr<std::vector<FileEntry>> ListAll(const Client& client) const;
 

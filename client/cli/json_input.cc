@@ -8,8 +8,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/files/json_words.h"
+#include "core/files/messages.h"
 #include "core/tensor/number.h"
 #include "nlohmann/json.hpp"
 
@@ -18,6 +21,8 @@ namespace {
 
 // From here up, a double no longer tells neighbouring integers apart.
 constexpr double kInexactIntegers = 0x1p53;
+
+constexpr std::string_view kGapAdvice = "write NaN for a gap, and use --skip-nan";
 
 // "[1][0]", or "the input" for the outermost value.
 std::string PlaceText(std::span<const int64_t> indices) {
@@ -55,11 +60,17 @@ class ArrayReader final : public nlohmann::json::json_sax_t {
     if (text == "NaN") return Add(std::numeric_limits<double>::quiet_NaN());
     if (text == "Infinity" || text == "-Infinity")
       return Add(text[0] == '-' ? -kInfinity : kInfinity);
-    return Refuse(
-        absl::StrCat("is the string \"", text.substr(0, 40), "\"; write numbers without quotes"));
+    const std::string word = Quoted(text.substr(0, 40));
+    if (double number = 0; absl::SimpleAtod(text, &number) && !std::isnan(number)) {
+      return Refuse(
+          absl::StrCat("is the string ", word,
+                       "; write numbers as JSON does, without quotes, and Infinity in full"));
+    }
+    if (place_.empty()) return Refuse(absl::StrCat("is not a JSON array: it begins with ", word));
+    return Refuse(absl::StrCat("is ", word, ", which is no number; ", kGapAdvice));
   }
 
-  bool null() override { return Refuse("is null; write NaN for a gap, and use --skip-nan"); }
+  bool null() override { return Refuse(absl::StrCat("is null; ", kGapAdvice)); }
 
   bool start_object(size_t /*size*/) override {
     return Refuse("is an object; give a nested array, such as [[1, 2], [3, 4]]");
@@ -191,14 +202,12 @@ absl::StatusOr<Tensor> ParseJsonTensor(std::string_view text, std::optional<DTyp
     return absl::InvalidArgumentError(
         "not UTF-8 text; save JSON as UTF-8, and give a binary tensor file by its path");
   }
-  // Python writes these three words bare, which JSON forbids. The longest match wins, so the quoted
-  // ones stay as they are.
-  const std::string quoted = absl::StrReplaceAll(text, {{"NaN", R"("NaN")"},
-                                                        {R"("NaN")", R"("NaN")"},
-                                                        {"Infinity", R"("Infinity")"},
-                                                        {R"("Infinity")", R"("Infinity")"},
-                                                        {"-Infinity", R"("-Infinity")"},
-                                                        {R"("-Infinity")", R"("-Infinity")"}});
+  // JSON forbids the bare words that Python and R write. As strings, they are read or explained.
+  const std::string quoted = QuoteWords(text, [](std::string_view word) {
+    absl::ConsumePrefix(&word, "-");
+    const bool number = !word.empty() && absl::ascii_isdigit(word.front());
+    return !number && word != "true" && word != "false" && word != "null";
+  });
   ArrayReader reader;
   nlohmann::json::sax_parse(quoted, &reader);
   return reader.Finish(dtype);

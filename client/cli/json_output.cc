@@ -5,6 +5,7 @@
 
 #include "client/cli/output.h"
 #include "client/cli/tensor_text.h"
+#include "core/files/messages.h"
 #include "nlohmann/json.hpp"
 
 namespace sumac::cli {
@@ -14,7 +15,7 @@ using Json = nlohmann::ordered_json;
 
 // A path need not be UTF-8, and JSON must be.
 std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return Escaped(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void AddSpec(const TensorSpec& spec, Json& json) {
@@ -98,8 +99,10 @@ class JsonOutput final : public Output {
     out_ << "}\n";
   }
 
-  void Stats(std::span<const StatsRow> rows) override {
-    Write({{"tensors", ArrayOf(rows, StatsJson)}});
+  void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
+    Json json = {{"tensors", ArrayOf(rows, StatsJson)}};
+    if (!warnings.empty()) json["warnings"] = ArrayOf(warnings, std::identity());
+    Write(json);
   }
 
   void Stored(const StoredInfo& tensor) override { Write(StoredJson(tensor)); }

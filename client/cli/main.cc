@@ -1,6 +1,7 @@
 // sumac: the command line. Results go to standard output, and a failure is one line on standard
 // error.
 
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 
@@ -9,6 +10,7 @@
 #include "client/cli/flags.h"
 #include "client/cli/words.h"
 #include "client/load/command.h"
+#include "core/files/file.h"
 #include "core/tensor/buffer.h"
 
 namespace {
@@ -22,6 +24,9 @@ int main(int argc, char** argv) {
   namespace cli = sumac::cli;
   std::ios::sync_with_stdio(false);
   sumac::KeepFreedMemory(kKeptMemory);
+  sumac::RaiseDescriptorLimit();
+  // A write past the limit of a file's size then fails, and its draft is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
   // gRPC would log a failed handshake, which the command reports too.
   if (std::getenv("GRPC_VERBOSITY") == nullptr && std::getenv("GRPC_TRACE") == nullptr) {
     absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/selection.h"
 #include "client/cpp/types.h"
 #include "client/load/options.h"
 
@@ -21,6 +22,7 @@ enum ExitStatus : uint8_t {
   kBadUsage = 2,
   // From `stats`. The first wins if both hold.
   kNonFinite = 3,
+  // A tensor was skipped, or there was a warning of unread data.
   kSkipped = 4,
   // From `load`, as a shell says it of Ctrl-C.
   kInterrupted = 130,
@@ -33,13 +35,13 @@ struct InputOptions {
   bool stored = false;
   // Of a tensor in the file.
   std::string name;
-  // Of a stored tensor.
+  // Of a stored tensor, also for `delete`.
   std::string version;
   // For JSON.
   std::optional<DType> dtype;
   // For a local tensor.
   std::optional<Quantization> quantization;
-  std::vector<Slice> slices;
+  Selection selection;
 };
 
 struct Options {

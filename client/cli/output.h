@@ -25,7 +25,7 @@ class Output {
   virtual ~Output() = default;
 
   virtual void Results(std::span<const OpResult> results) = 0;
-  virtual void Stats(std::span<const StatsRow> rows) = 0;
+  virtual void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) = 0;
   virtual void Stored(const StoredInfo& tensor) = 0;
   virtual void List(std::span<const StoredInfo> tensors) = 0;
   virtual void Deleted(std::span<const std::string> names) = 0;

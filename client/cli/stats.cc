@@ -59,18 +59,18 @@ absl::Status Fill(StatsRow& row, absl::StatusOr<Outcome> outcome) {
   return absl::OkStatus();
 }
 
-StatsRow StartRow(const FileEntry& entry, std::span<const Slice> slices) {
+StatsRow StartRow(const FileEntry& entry, const Selection& selection) {
   StatsRow row{.name = entry.name};
   if (!entry.spec.ok()) {
     row.skipped = entry.spec.status().message();
     return row;
   }
   row.spec = *entry.spec;
-  if (const auto layout = ResolveSlices(row.spec->shape, slices); layout.ok()) {
-    row.spec->shape = layout->shape;
+  if (const auto part = selection.Apply(*entry.spec); part.ok()) {
+    row.spec = *part;
     if (row.spec->elements() == 0) row.count_nonfinite = 0;
   } else {
-    row.skipped = layout.status().message();
+    row.skipped = part.status().message();
   }
   return row;
 }
@@ -132,14 +132,16 @@ absl::StatusOr<std::vector<StatsRow>> GatherStats(const Client& client, const In
   std::vector<StatsRow> rows;
   int64_t total_bytes = 0;
   for (const FileEntry& entry : entries) {
-    const StatsRow& row = rows.emplace_back(StartRow(entry, options.input.slices));
+    const StatsRow& row = rows.emplace_back(StartRow(entry, options.input.selection));
     if (row.skipped.empty()) total_bytes += row.spec->bytes();
   }
   Survey survey(client, options, total_bytes);
-  for (StatsRow& row : rows) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    StatsRow& row = rows[i];
     if (!row.skipped.empty() || row.spec->elements() == 0) continue;
     // The results are scalars, so no order needs restoring.
-    absl::StatusOr<Job> job = input.Prepare(row.name, StatsReduction(*row.spec, options.reduction));
+    absl::StatusOr<Job> job =
+        input.Prepare(row.name, *entries[i].spec, StatsReduction(*row.spec, options.reduction));
     ABSL_RETURN_IF_ERROR(job.ok() ? survey.Add(row, std::move(job->request))
                                   : Skip(row, job.status()));
   }

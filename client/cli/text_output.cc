@@ -12,6 +12,7 @@
 #include "client/cli/output.h"
 #include "client/cli/tensor_text.h"
 #include "client/cli/words.h"
+#include "core/files/messages.h"
 #include "core/tensor/number.h"
 
 namespace sumac::cli {
@@ -63,10 +64,10 @@ std::string Figure(const std::optional<Tensor>& scalar) {
 }
 
 Row StatsCells(const StatsRow& row) {
-  Row cells = {row.name.empty() ? "-" : Printable(row.name),
+  Row cells = {row.name.empty() ? "-" : Escaped(row.name),
                row.spec ? ShapeText(row.spec->shape) : "-", row.spec ? DTypeText(*row.spec) : "-"};
   if (!row.skipped.empty()) {
-    cells.push_back("skipped: " + Printable(row.skipped));
+    cells.push_back("skipped: " + Escaped(row.skipped));
     return cells;
   }
   cells.insert(cells.end(), {Figure(row.min), Figure(row.max), Figure(row.mean), Figure(row.std),
@@ -100,7 +101,7 @@ class TextOutput final : public Output {
       std::string label(OpName(op));
       label.resize(indent, ' ');
       if (!path.empty()) {
-        out_ << label << "saved " << SpecText(tensor.spec) << " to " << Printable(path) << '\n';
+        out_ << label << "saved " << SpecText(tensor.spec) << " to " << Escaped(path) << '\n';
         continue;
       }
       out_ << label << TensorText(tensor, static_cast<int>(indent)) << '\n';
@@ -112,48 +113,49 @@ class TextOutput final : public Output {
     }
   }
 
-  void Stats(std::span<const StatsRow> rows) override {
+  void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
     std::vector<Row> table = {
         {"name", "shape", "dtype", "min", "max", "mean", "std", "non-finite"}};
     for (const StatsRow& row : rows) table.push_back(StatsCells(row));
     WriteTable(table, "<<<>>>>>", out_);
     if (rows.size() == 1) return;
     out_ << absl::StreamFormat(
-        "\n%d tensors, %d with non-finite values, %d skipped\n", rows.size(),
+        "\n%d tensors, %d with non-finite values, %d skipped%s\n", rows.size(),
         std::ranges::count_if(rows, &StatsRow::nonfinite),
-        std::ranges::count_if(rows, [](const StatsRow& row) { return !row.skipped.empty(); }));
+        std::ranges::count_if(rows, [](const StatsRow& row) { return !row.skipped.empty(); }),
+        warnings.empty() ? "" : "; see the warnings");
   }
 
   void Stored(const StoredInfo& tensor) override {
-    out_ << "stored " << Printable(tensor.name) << ": " << SpecText(tensor.spec) << ", "
+    out_ << "stored " << Escaped(tensor.name) << ": " << SpecText(tensor.spec) << ", "
          << SizeText(tensor.spec.bytes()) << " on " << DeviceName(tensor.device) << ", version "
-         << Printable(tensor.version) << '\n';
+         << Escaped(tensor.version) << '\n';
   }
 
   void List(std::span<const StoredInfo> tensors) override {
     std::vector<Row> table = {{"name", "shape", "dtype", "size", "device", "expires", "version"}};
     for (const StoredInfo& tensor : tensors) {
-      table.push_back({Printable(tensor.name), ShapeText(tensor.spec.shape), DTypeText(tensor.spec),
+      table.push_back({Escaped(tensor.name), ShapeText(tensor.spec.shape), DTypeText(tensor.spec),
                        SizeText(tensor.spec.bytes()), std::string(DeviceName(tensor.device)),
-                       ExpiryText(tensor), Printable(tensor.version)});
+                       ExpiryText(tensor), Escaped(tensor.version)});
     }
     WriteTable(table, "<<<><<<", out_);
   }
 
   void Deleted(std::span<const std::string> names) override {
-    for (const std::string& name : names) out_ << "deleted " << Printable(name) << '\n';
+    for (const std::string& name : names) out_ << "deleted " << Escaped(name) << '\n';
   }
 
   void Info(const ServerInfo& info) override {
     const ServerInfo::Limits& limits = info.limits;
-    std::vector<Row> table = {{"version", Printable(info.version)},
-                              {"simd target", Printable(info.simd_target)},
+    std::vector<Row> table = {{"version", Escaped(info.version)},
+                              {"simd target", Escaped(info.simd_target)},
                               {"threads", absl::StrCat(info.threads)}};
     if (info.gpus.empty()) table.push_back({"gpus", "none"});
     for (const ServerInfo::Gpu& gpu : info.gpus) {
       table.push_back(
           {absl::StrCat("gpu ", gpu.index),
-           absl::StrFormat("%s, %s, %s; stores %s of %s", Printable(gpu.name),
+           absl::StrFormat("%s, %s, %s; stores %s of %s", Escaped(gpu.name),
                            SizeText(gpu.memory_bytes), gpu.up ? "up" : "DOWN",
                            SizeText(gpu.stored_bytes), SizeText(gpu.store_limit_bytes))});
     }

@@ -1,13 +1,13 @@
 #include "client/cli/words.h"
 
+#include <algorithm>
 #include <array>
 #include <iostream>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "core/files/messages.h"
 
 namespace sumac::cli {
 
@@ -19,19 +19,16 @@ std::string SizeText(int64_t bytes) {
   return absl::StrCat(absl::StripSuffix(absl::StrFormat("%.1f", amount), ".0"), " ", kUnits[unit]);
 }
 
-std::string Printable(std::string_view text) {
-  std::string printable;
-  for (const char& c : text) {
-    const std::string_view one(&c, 1);
-    absl::StrAppend(&printable, absl::ascii_iscntrl(c) ? absl::CHexEscape(one) : std::string(one));
-  }
-  return printable;
-}
-
 std::string FailureText(const absl::Status& status) {
   return absl::StrCat(status.message(), " [", absl::StatusCodeToString(status.code()), "]");
 }
 
-void Complain(std::string_view message) { std::cerr << "sumac: " << Printable(message) << '\n'; }
+void Complain(std::string_view message) { std::cerr << "sumac: " << Escaped(message) << '\n'; }
+
+void Warnings::Add(std::string_view warning) {
+  if (std::ranges::count(all_, warning) > 0) return;
+  all_.emplace_back(warning);
+  Complain(absl::StrCat("warning: ", warning));
+}
 
 }  // namespace sumac::cli

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -14,14 +15,21 @@ namespace sumac::cli {
 // "12 B", "1.5 MiB".
 std::string SizeText(int64_t bytes);
 
-// `text` on one line, with control characters escaped: names come from files and servers.
-std::string Printable(std::string_view text);
-
 // The message, then the name of the code.
 std::string FailureText(const absl::Status& status);
 
 // Writes the one line of a failure to standard error.
 void Complain(std::string_view message);
+
+// Writes each different warning to standard error, once.
+class Warnings {
+ public:
+  void Add(std::string_view warning);
+  const std::vector<std::string>& all() const { return all_; }
+
+ private:
+  std::vector<std::string> all_;
+};
 
 }  // namespace sumac::cli
 

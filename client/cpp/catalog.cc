@@ -66,6 +66,27 @@ ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
   return info;
 }
 
+// Asks for a listing, and again if the server has withheld a dtype that we know. An older server
+// withholds none, and would refuse `known_dtypes`.
+template <class Prepare, class Request>
+auto AskForListing(const Call& call, Prepare prepare, Request& request) {
+  auto response = Unary(call, prepare, request);
+  if (!response.ok() || response->withheld_dtypes().empty() || !request.known_dtypes().empty()) {
+    return response;
+  }
+  for (const DType dtype : kKnownDTypes) request.add_known_dtypes(ToProto(dtype));
+  return Unary(call, prepare, request);
+}
+
+absl::Status DeleteTensor(const Call& call, std::string_view name, std::string_view version) {
+  ABSL_RETURN_IF_ERROR(CheckText("name", name));
+  ABSL_RETURN_IF_ERROR(CheckText("version", version));
+  v1::DeleteTensorRequest request;
+  request.set_name(name);
+  request.set_version(version);
+  return Unary(call, &Stub::PrepareAsyncDeleteTensor, request).status();
+}
+
 }  // namespace
 
 absl::StatusOr<StoredInfo> Client::Put(std::string_view name, const TensorView& tensor,
@@ -85,12 +106,15 @@ absl::StatusOr<StoredInfo> Client::Put(std::string_view name, const TensorView& 
 }
 
 absl::Status Client::Delete(std::string_view name, const CallOptions& options) const {
-  ABSL_RETURN_IF_ERROR(CheckText("name", name));
-  v1::DeleteTensorRequest request;
-  request.set_name(name);
-  return Unary(Call(*connection_, options, Call::Route::kOneServer),
-               &Stub::PrepareAsyncDeleteTensor, request)
-      .status();
+  return DeleteTensor(Call(*connection_, options, Call::Route::kOneServer), name, "");
+}
+
+absl::Status Client::DeleteVersion(const StoredInput& tensor, const CallOptions& options) const {
+  if (tensor.version.empty()) {
+    return absl::InvalidArgumentError("version is empty; to delete any version, call Delete");
+  }
+  return DeleteTensor(Call(*connection_, options, Call::Route::kOneServer), tensor.name,
+                      tensor.version);
 }
 
 absl::StatusOr<std::vector<StoredInfo>> Client::List(const CallOptions& options) const {
@@ -98,7 +122,8 @@ absl::StatusOr<std::vector<StoredInfo>> Client::List(const CallOptions& options)
   std::vector<StoredInfo> tensors;
   v1::ListTensorsRequest request;
   do {
-    ABSL_ASSIGN_OR_RETURN(const auto page, Unary(call, &Stub::PrepareAsyncListTensors, request));
+    ABSL_ASSIGN_OR_RETURN(const auto page,
+                          AskForListing(call, &Stub::PrepareAsyncListTensors, request));
     for (const v1::StoredTensorInfo& tensor : page.tensors()) {
       ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), StoredInfoFromProto(tensor));
     }
@@ -112,8 +137,10 @@ absl::StatusOr<std::vector<FileEntry>> Client::DescribeFile(std::string_view pat
   ABSL_RETURN_IF_ERROR(CheckText("path", path));
   v1::DescribeFileRequest request;
   request.set_path(path);
-  ABSL_ASSIGN_OR_RETURN(const auto response, Unary(Call(*connection_, options),
-                                                   &Stub::PrepareAsyncDescribeFile, request));
+  const Call call(*connection_, options);
+  ABSL_ASSIGN_OR_RETURN(const auto response,
+                        AskForListing(call, &Stub::PrepareAsyncDescribeFile, request));
+  call.PassOnWarnings(response);
   std::vector<FileEntry> entries;
   for (const v1::FileTensorInfo& tensor : response.tensors()) {
     entries.push_back({tensor.name(), FileSpecFromProto(tensor)});

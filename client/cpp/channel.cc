@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/cpp/target.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "proto/credentials.h"
@@ -17,19 +18,15 @@ namespace {
 // A replica that is stopping says so through its health, and gets no more calls.
 constexpr char kBalancedConfig[] =
     R"({"loadBalancingConfig":[{"round_robin":{}}],"healthCheckConfig":{"serviceName":""}})";
-// gRPC's own two minutes would leave a restarted server unused for that long.
-constexpr int kLongestReconnectPauseMs = 5000;
+// gRPC's own pauses, from one second to two minutes, would leave a restarted server unused.
+constexpr int kFirstReconnectPauseMs = 100;
+constexpr int kLongestReconnectPauseMs = 2000;
+// In gRPC's own 30 seconds between two lookups of a name, all its replicas may be replaced.
+constexpr int kLeastLookupPauseMs = 500;
 // Ends the calls to a machine that has vanished, or frozen, without closing its connections.
 constexpr int kKeepaliveMs = 30'000;
 
 using Credentials = std::shared_ptr<grpc::ChannelCredentials>;
-
-bool IsOneServer(std::string_view target) {
-  if (target.starts_with("unix:") || target.starts_with("unix-abstract:")) return true;
-  const std::string_view host = target.substr(0, target.rfind(':'));
-  return host == "localhost" || host.starts_with('[') ||
-         host.find_first_not_of("0123456789.") == std::string_view::npos;
-}
 
 absl::StatusOr<Credentials> CredentialsOf(const ClientOptions& options) {
   if (!options.UsesTls()) return grpc::InsecureChannelCredentials();
@@ -72,6 +69,9 @@ absl::StatusOr<Channels> TryOpenChannels(const ClientOptions& options) {
   // Else all Clients of a process would share one socket for a target.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, kLongestReconnectPauseMs);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, kFirstReconnectPauseMs);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, kLeastLookupPauseMs);
+  if (IsLoopback(options.target)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   if (!options.tls_server_name.empty()) {
@@ -132,7 +132,13 @@ Channels OpenChannels(const ClientOptions& options) {
 }
 
 std::string ExplainUnreachable(const ClientOptions& options, std::string_view account) {
-  const std::string_view cause = LikelyCause(options, account);
+  std::string cause(LikelyCause(options, account));
+  // Only a certificate shows that a proxy has let the connection through.
+  const std::string proxy = ProxyVariable(options.target);
+  if (!proxy.empty() && !absl::StrContainsIgnoreCase(account, "certificate")) {
+    cause = absl::StrCat("the proxy in $", proxy,
+                         " did not lead to it; check that, or add the host to $no_proxy");
+  }
   return absl::StrCat(
       "cannot reach a server at ", options.target, ": ",
       cause.empty() ? std::string(account) : absl::StrCat(cause, " (", account, ")"));

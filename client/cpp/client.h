@@ -47,10 +47,13 @@ class Client {
   // Fails with NotFound if no stored tensor has that name.
   absl::Status Delete(std::string_view name, const CallOptions& options = {}) const;
 
+  // Deletes only that version, and fails with FailedPrecondition if the name holds another.
+  absl::Status DeleteVersion(const StoredInput& tensor, const CallOptions& options = {}) const;
+
   // All stored tensors, in the order of their names.
   absl::StatusOr<std::vector<StoredInfo>> List(const CallOptions& options = {}) const;
 
-  // The tensors of a file under the server's data root.
+  // The tensors of a file, or of a model's folder, under the server's data root.
   absl::StatusOr<std::vector<FileEntry>> DescribeFile(std::string_view path,
                                                       const CallOptions& options = {}) const;
 

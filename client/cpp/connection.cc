@@ -1,13 +1,16 @@
 #include "client/cpp/connection.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <thread>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/rpc.h"
+#include "client/cpp/target.h"
 #include "proto/convert.h"
 #include "utf8_validity.h"
 
@@ -20,6 +23,9 @@ constexpr int64_t kAlwaysFits = 16 << 10;
 constexpr int64_t kEnvelopeBytes = 8 << 10;
 // A longer timeout is none, and would overflow the clock.
 constexpr std::chrono::duration<double> kLongestTimeout = std::chrono::years(100);
+// Longer than a new lookup of the name and the longest pause between two connections together.
+constexpr auto kPatience = std::chrono::seconds(3);
+constexpr auto kPause = std::chrono::milliseconds(25);
 
 bool IsFailing(grpc::Channel& channel) {
   return channel.GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE;
@@ -31,6 +37,17 @@ absl::Status CheckText(std::string_view field, std::string_view text) {
   if (utf8_range::IsStructurallyValid(text)) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(field, " '", absl::CHexEscape(text), "' is not UTF-8"));
+}
+
+bool NeverLeft(const grpc::Status& status) {
+  // gRPC tells it in no other way.
+  constexpr std::array kOpenings = {"connections to all backends failing",
+                                    "failed to connect to all addresses", "errors resolving",
+                                    "DNS resolution failed", "empty address list"};
+  return status.error_code() == grpc::UNAVAILABLE &&
+         std::ranges::any_of(kOpenings, [message = status.error_message()](const char* opening) {
+           return message.starts_with(opening);
+         });
 }
 
 Client::Client(const ClientOptions& options) : connection_(std::make_shared<Connection>(options)) {}
@@ -47,16 +64,40 @@ Call::Context::Context(const Call& call) : cancel_(call.options_.stop, [this] { 
 }
 
 Call::Call(Connection& connection, const CallOptions& options, Route route)
-    : connection_(connection), options_(options) {
-  // With no healthy address left, a server that is draining still answers, and a proxy in front of
-  // it may lead to another.
-  balanced_ = route == Route::kHealthyServers && connection.balanced_stub_ &&
-              !IsFailing(*connection.channels_.balanced);
+    : connection_(connection),
+      options_(options),
+      may_balance_(route == Route::kHealthyServers && connection.balanced_stub_),
+      // With no healthy address left, a server that is draining still answers, and a proxy in front
+      // of it may lead to another.
+      balanced_(may_balance_ && !IsFailing(*connection.channels_.balanced)) {
   using std::chrono::system_clock;
   if (options.timeout && *options.timeout < kLongestTimeout) {
     const auto timeout = std::max(*options.timeout, std::chrono::duration<double>::zero());
     deadline_ = system_clock::now() + std::chrono::ceil<system_clock::duration>(timeout);
   }
+}
+
+bool Call::Reroute(const grpc::Status& status) const {
+  using std::chrono::system_clock;
+  constexpr auto kAnswered = system_clock::time_point::max();
+  if (!connection_.balanced_stub_) return false;
+  if (!NeverLeft(status)) {
+    if (status.ok()) connection_.patient_until_.store(kAnswered, std::memory_order_relaxed);
+    return false;
+  }
+  if (std::exchange(balanced_, false)) return true;
+  const auto now = system_clock::now();
+  auto until = kAnswered;
+  if (connection_.patient_until_.compare_exchange_strong(until, now + kPatience)) {
+    until = now + kPatience;
+  }
+  if (IsOneServer(connection_.options_.target) || now + kPause >= std::min(until, deadline_) ||
+      options_.stop.stop_requested()) {
+    return false;
+  }
+  std::this_thread::sleep_for(kPause);
+  balanced_ = may_balance_;
+  return true;
 }
 
 absl::Status Call::Explain(const grpc::Status& status) const {

@@ -25,6 +25,9 @@ namespace sumac {
 // be.
 absl::Status CheckText(std::string_view field, std::string_view text);
 
+// Whether an RPC failed for want of a connection, so that no server has seen it.
+bool NeverLeft(const grpc::Status& status);
+
 // What copies of a Client share. Thread-safe.
 class Connection {
  public:
@@ -39,6 +42,9 @@ class Connection {
   std::optional<v1::ReducerService::Stub> balanced_stub_;
   // What the server last said, or 0.
   std::atomic<int64_t> max_message_bytes_ = 0;
+  // Until when calls wait for a name to lead to a server again. In the past until one has answered,
+  // and after that the greatest time, until a call finds none.
+  std::atomic<std::chrono::system_clock::time_point> patient_until_{};
 };
 
 // Tells when a stream should stop sending. On a connection that is closing, gRPC may report a write
@@ -78,8 +84,20 @@ class Call {
     return balanced_ ? *connection_.balanced_stub_ : connection_.direct_stub_;
   }
 
+  // Whether an RPC that has ended so should be sent again, on what is now the call's channel. That
+  // is so if it never left and there is another way, or if replicas that were there a moment ago
+  // may be back in a moment. May pause.
+  bool Reroute(const grpc::Status& status) const;
+
   // How an RPC ended, with the remedy if the target could not be reached or wants a token.
   absl::Status Explain(const grpc::Status& status) const;
+
+  // Gives the `warnings` of a response to the caller's function, if there is one.
+  template <class Response>
+  void PassOnWarnings(const Response& response) const {
+    if (!options_.warn) return;
+    for (const std::string& warning : response.warnings()) options_.warn(warning);
+  }
 
   // How many of `wanted` bytes of elements the server takes in one message. Asks it for its limit,
   // once for each connection, unless `wanted` is so little that any server takes it.
@@ -88,7 +106,8 @@ class Call {
  private:
   Connection& connection_;
   const CallOptions& options_;
-  bool balanced_ = false;
+  const bool may_balance_;
+  mutable bool balanced_;
   std::chrono::system_clock::time_point deadline_ = std::chrono::system_clock::time_point::max();
 };
 

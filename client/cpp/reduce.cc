@@ -97,13 +97,14 @@ absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) 
   ABSL_RETURN_IF_ERROR(AttachElements(prepared, call.options()));
   ABSL_ASSIGN_OR_RETURN(const auto response,
                         Unary(call, &Stub::PrepareAsyncReduce, prepared.message));
+  call.PassOnWarnings(response);
   return CheckResultCount(OutcomeFromProto(response), prepared.message.ops_size());
 }
 
-absl::StatusOr<Outcome> ReduceInStream(const Call& call, Prepared prepared) {
+absl::StatusOr<Outcome> ReduceInStream(const Call& call, const Prepared& prepared) {
   const int ops = prepared.message.ops_size();
   const TensorView* input = prepared.input ? &*prepared.input : nullptr;
-  return CheckResultCount(StreamReduce(call, std::move(prepared.message), input), ops);
+  return CheckResultCount(StreamReduce(call, prepared.message, input), ops);
 }
 
 // Gathers requests into ReduceBatch RPCs of a size that the server takes.
@@ -115,7 +116,7 @@ class Batcher {
     absl::StatusOr<Prepared> prepared = Prepare(request);
     if (!prepared.ok()) return Answer(index, prepared.status());
     ABSL_ASSIGN_OR_RETURN(const bool small, FitsOneMessage(call_, *prepared));
-    if (!small) return Answer(index, ReduceInStream(call_, *std::move(prepared)));
+    if (!small) return Answer(index, ReduceInStream(call_, *prepared));
 
     // Each result of the reply repeats about as much as the request says of the input.
     const auto head_bytes = static_cast<int64_t>(prepared->message.ByteSizeLong());
@@ -157,6 +158,7 @@ class Batcher {
   absl::StatusOr<Outcome> ReadItem(int i, const v1::ReduceBatchItem& item) const {
     const absl::Status status(static_cast<absl::StatusCode>(item.code()), item.message());
     const v1::ReduceRequest& request = batch_.requests(i);
+    call_.PassOnWarnings(item.response());
     if (status.ok()) return CheckResultCount(OutcomeFromProto(item.response()), request.ops_size());
     if (!absl::IsResourceExhausted(status)) return status;
     // The reply had no room left for this item, which may yet succeed alone.
@@ -214,7 +216,7 @@ absl::StatusOr<Outcome> Client::Reduce(const Request& request, const CallOptions
     ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, prepared));
   }
   if (one_message) return ReduceInOneMessage(call, std::move(prepared));
-  return ReduceInStream(call, std::move(prepared));
+  return ReduceInStream(call, prepared);
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<Outcome>>> Client::ReduceBatch(

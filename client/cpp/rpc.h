@@ -62,6 +62,9 @@ class Rpc {
   // Waits for the operation that fills status(), unless the RPC has been given up.
   absl::Status End();
 
+  // After End: what Call::Reroute says of this RPC.
+  bool Reroute() const { return !given_up_ && call_.Reroute(state_->status); }
+
  private:
   struct State {
     explicit State(const Call& call) : context(call) {}
@@ -98,8 +101,12 @@ absl::StatusOr<Out> Unary(const Call& call,
                               v1::ReducerService::Stub::*prepare)(grpc::ClientContext*, const In&,
                                                                   grpc::CompletionQueue*),
                           const In& request) {
-  Rpc rpc(call);
-  return RunUnary(rpc, (call.stub().*prepare)(rpc.context(), request, rpc.queue()));
+  while (true) {
+    Rpc rpc(call);
+    absl::StatusOr<Out> response =
+        RunUnary(rpc, (call.stub().*prepare)(rpc.context(), request, rpc.queue()));
+    if (!rpc.Reroute()) return response;
+  }
 }
 
 }  // namespace sumac

@@ -98,8 +98,8 @@ class Exchange {
         pieces_(pieces),
         progress_{.to_send = pieces.total()} {}
 
-  absl::StatusOr<Outcome> Run(v1::ReduceRequest head) {
-    *next_.mutable_request() = std::move(head);
+  absl::StatusOr<Outcome> Run(const v1::ReduceRequest& head) {
+    *next_.mutable_request() = head;
     stream_.StartCall(rpc_.Begin(&started_));
     Drain();
     if (!rpc_.given_up()) stream_.Finish(rpc_.status(), rpc_.Begin());
@@ -108,6 +108,9 @@ class Exchange {
     ABSL_RETURN_IF_ERROR(status);
     return results_.Finish(progress_);
   }
+
+  // After Run. A source is read only once.
+  bool Reroute() const { return rpc_.Reroute() && pieces_.taken() == 0; }
 
  private:
   // An operation's tag points to what follows its success, or is null.
@@ -129,6 +132,7 @@ class Exchange {
 
   absl::Status OnRead() {
     ABSL_RETURN_IF_ERROR(results_.Add(reply_, progress_));
+    call_.PassOnWarnings(reply_.response());
     stream_.Read(&reply_, rpc_.Begin(&read_));
     Report(call_.options(), progress_);
     return absl::OkStatus();
@@ -211,25 +215,33 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
   return ToCord(std::move(buffer));
 }
 
-absl::StatusOr<Outcome> StreamReduce(const Call& call, v1::ReduceRequest head,
+absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
                                      const TensorView* input) {
   ABSL_ASSIGN_OR_RETURN(const Pieces pieces, Pieces::Of(input, call));
-  return Exchange(call, pieces).Run(std::move(head));
+  while (true) {
+    Exchange exchange(call, pieces);
+    absl::StatusOr<Outcome> outcome = exchange.Run(head);
+    if (!exchange.Reroute()) return outcome;
+  }
 }
 
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
                                                 const TensorView& input) {
   ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(&input, call));
-  Rpc rpc(call);
-  auto& response = rpc.Keep(std::make_unique<v1::PutTensorResponse>());
-  auto& writer = rpc.Keep(call.stub().PrepareAsyncPutTensor(rpc.context(), &response, rpc.queue()));
-  const absl::Status read = WritePut(call, head, pieces, rpc, writer);
-  if (!read.ok()) rpc.Cancel();
-  if (!rpc.given_up()) writer.Finish(rpc.status(), rpc.Begin());
-  const absl::Status status = rpc.End();
-  ABSL_RETURN_IF_ERROR(read);
-  ABSL_RETURN_IF_ERROR(status);
-  return std::move(response);
+  while (true) {
+    Rpc rpc(call);
+    auto& response = rpc.Keep(std::make_unique<v1::PutTensorResponse>());
+    auto& writer =
+        rpc.Keep(call.stub().PrepareAsyncPutTensor(rpc.context(), &response, rpc.queue()));
+    const absl::Status read = WritePut(call, head, pieces, rpc, writer);
+    if (!read.ok()) rpc.Cancel();
+    if (!rpc.given_up()) writer.Finish(rpc.status(), rpc.Begin());
+    const absl::Status status = rpc.End();
+    ABSL_RETURN_IF_ERROR(read);
+    if (rpc.Reroute() && pieces.taken() == 0) continue;
+    ABSL_RETURN_IF_ERROR(status);
+    return std::move(response);
+  }
 }
 
 }  // namespace sumac

@@ -19,7 +19,7 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
                                      const CallOptions& options);
 
 // Runs ReduceStream. `input` is null for a stored or file tensor.
-absl::StatusOr<Outcome> StreamReduce(const Call& call, v1::ReduceRequest head,
+absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
                                      const TensorView* input);
 
 // Runs PutTensor.

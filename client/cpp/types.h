@@ -9,6 +9,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -99,6 +100,9 @@ struct CallOptions {
   bool send_in_place = false;
   // If set, receives the address that the method's last RPC went to: "ipv4:10.0.0.1:50051".
   std::string* peer = nullptr;
+  // Called on the calling thread with each warning of the server's: a file holds data that is not
+  // read, such as bytes after its last tensor.
+  std::function<void(std::string_view)> warn;
 };
 
 struct PutOptions {

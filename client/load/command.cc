@@ -1,16 +1,14 @@
 #include "client/load/command.h"
 
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/saving.h"
 #include "client/cli/words.h"
 #include "client/load/fleet.h"
 #include "client/load/loop.h"
@@ -18,6 +16,7 @@
 #include "client/load/reports.h"
 #include "client/load/sender.h"
 #include "client/load/verdict.h"
+#include "core/files/output_file.h"
 
 namespace sumac::load {
 namespace {
@@ -102,19 +101,10 @@ absl::StatusOr<Report> Test(const ClientOptions& client, const Options& options)
   return report;
 }
 
-absl::Status WriteFile(const std::string& path, std::string_view text, std::ios::openmode mode) {
-  std::ofstream file(path, mode);
-  if (file << text && file.flush()) return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, absl::StrCat("cannot write --report ", path));
-}
-
-// Fails before the test rather than after it, and leaves what is there alone.
-absl::Status CheckWritable(const std::string& path) {
-  std::error_code ignored;
-  const bool existed = std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-  ABSL_RETURN_IF_ERROR(WriteFile(path, "", std::ios::app));
-  if (!existed) std::filesystem::remove(path, ignored);
-  return absl::OkStatus();
+absl::Status WritePage(const std::string& path, const Report& report) {
+  ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
+  ABSL_RETURN_IF_ERROR(file.Write(HtmlReport(report)));
+  return OutputFile::Commit({&file, 1});
 }
 
 }  // namespace
@@ -122,11 +112,10 @@ absl::Status CheckWritable(const std::string& path) {
 absl::StatusOr<cli::ExitStatus> Run(const cli::Options& options, std::ostream& out) {
   const std::string& page = options.load.report;
   if (!page.empty()) {
-    ABSL_RETURN_IF_ERROR(CheckWritable(page));
+    ABSL_RETURN_IF_ERROR(cli::CheckOutput("--report", page, "HTML", {".html", ".htm"}));
   }
   ABSL_ASSIGN_OR_RETURN(const Report report, Test(options.client, options.load));
-  const absl::Status saved =
-      page.empty() ? absl::OkStatus() : WriteFile(page, HtmlReport(report), std::ios::trunc);
+  const absl::Status saved = page.empty() ? absl::OkStatus() : WritePage(page, report);
   out << (options.json ? JsonReport(report) : TextReport(report));
   if (!report.failure.empty()) {
     out.flush();

@@ -10,6 +10,8 @@
 #include "client/cpp/connection.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
+#include "client/load/lookup.h"
+#include "grpcpp/channel.h"
 #include "proto/convert.h"
 
 namespace sumac::load {
@@ -21,6 +23,9 @@ using Stub = v1::ReducerService::Stub;
 constexpr Seconds kPatience(10);
 // How soon a replica that an autoscaler has added takes part.
 constexpr auto kResolveEvery = std::chrono::seconds(2);
+// The same for a while after a replica has been unwell, since others may be about to replace it.
+constexpr auto kResolveSoonEvery = std::chrono::milliseconds(100);
+constexpr auto kResolveSoonFor = std::chrono::seconds(60);
 
 }  // namespace
 
@@ -138,7 +143,14 @@ void Fleet::Follow(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any never;
-  while (!never.wait_for(lock, stop, kResolveEvery, [&] { return stop.stop_requested(); })) {
+  Clock::time_point resolved_at = Clock::now();
+  Clock::time_point soon_until;
+  while (!never.wait_for(lock, stop, kResolveSoonEvery, [&] { return stop.stop_requested(); })) {
+    const Clock::time_point now = Clock::now();
+    const bool unwell = met_unwell_.exchange(false);
+    if (unwell) soon_until = now + kResolveSoonFor;
+    if (now >= soon_until && now - resolved_at < kResolveEvery) continue;
+    resolved_at = now;
     for (size_t i = 0; i < targets_.size(); ++i) {
       // What fails here is tried again in the next round.
       listed_[i] = Resolve(targets_[i]).value_or(listed_[i]);
@@ -146,6 +158,11 @@ void Fleet::Follow(const std::stop_token& stop) {
         if (!Open(targets_[i], address, stop).ok()) continue;
         Replica& replica = replicas_[address];
         if (!replica.joined) Join(replica, stop).IgnoreError();
+        if (!unwell) continue;
+        // It may have come back at its old address.
+        for (const Link& link : replica.links) {
+          grpc::experimental::ChannelResetConnectionBackoff(link.watched.get());
+        }
       }
     }
     Publish();
@@ -171,11 +188,14 @@ Link& Fleet::Pick() {
   for (size_t tried = 0; tried < rotation_.size(); ++tried) {
     Link* link = rotation_[next_++ % rotation_.size()];
     const grpc_connectivity_state state = link->watched->GetState(/*try_to_connect=*/true);
-    if (state == GRPC_CHANNEL_READY) return *link;
+    if (state == GRPC_CHANNEL_READY) return *(last_healthy_ = link);
+    met_unwell_ = true;
     if (state != GRPC_CHANNEL_TRANSIENT_FAILURE) connecting = link;
   }
+  if (connecting != nullptr) return *connecting;
+  // The replica that was healthy last is the likeliest to be draining, and so to answer still.
   Link* any = rotation_[next_++ % rotation_.size()];
-  return connecting != nullptr ? *connecting : *any;
+  return last_healthy_ == nullptr || any->address == last_healthy_->address ? *any : *last_healthy_;
 }
 
 absl::Status Fleet::DeleteTensors(Replica& replica) {

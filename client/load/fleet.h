@@ -66,7 +66,8 @@ class Fleet {
   // comes. From now on, follows changes to the addresses of names. `workload` must outlive End.
   absl::Status Begin(const Workload& workload, Seconds lifetime);
 
-  // The next in turn that is healthy; failing that, one that is connecting; failing that, any.
+  // The next in turn that is healthy; failing that, one that is connecting; failing that, one that
+  // may be draining.
   Link& Pick();
 
   // Deletes the stored tensors, also after a failed Begin.
@@ -108,6 +109,9 @@ class Fleet {
   std::mutex mutex_;
   std::vector<Link*> rotation_;
   size_t next_ = 0;
+  Link* last_healthy_ = nullptr;
+  // Set by Pick, for the follower.
+  std::atomic<bool> met_unwell_ = false;
 
   std::jthread follower_;
 };

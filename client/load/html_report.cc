@@ -3,11 +3,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "client/cli/words.h"
 #include "client/load/numbers.h"
 #include "client/load/plots.h"
 #include "client/load/reports.h"
 #include "client/load/summary.h"
+#include "core/files/messages.h"
 
 namespace sumac::load {
 namespace {
@@ -78,7 +78,7 @@ std::string TableHtml(std::string_view title, const Table& table, bool wide) {
 
 std::string Note(std::string_view colour, std::string_view label, std::string_view text) {
   return absl::StrFormat("<p class=\"card wide note %s\"><b>%s</b> <span>%s</span></p>\n", colour,
-                         label, EscapeHtml(cli::Printable(text)));
+                         label, EscapeHtml(Escaped(text)));
 }
 
 std::string Notes(const Report& report) {
@@ -124,7 +124,7 @@ std::string HtmlReport(const Report& report) {
 <body><header><p>Sumac load test of %s, %s</p><h1>%s</h1><p>%s</p></header>
 <main>
 )",
-      work, kStyle, EscapeHtml(cli::Printable(report.target)),
+      work, kStyle, EscapeHtml(Escaped(report.target)),
       absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::Now(), absl::UTCTimeZone()), work,
       EscapeHtml(LoadText(report)));
   absl::StrAppend(&html, Notes(report), Tiles(report));

@@ -56,6 +56,8 @@ class Values {
     return low + (high - low) * static_cast<double>(random_() >> 11) * 0x1p-53;
   }
 
+  bool HasNoSign() const { return IsUnsigned(dtype_) || dtype_ == DType::kFloat8E8m0fnu; }
+
   // True about `times` among the elements behind one output.
   bool Rarely(double times) { return Between(0, 1) < std::min(0.4, times / reduced_); }
 
@@ -63,20 +65,22 @@ class Values {
   void ChooseRange(uint64_t seed) {
     // An 8-bit float has too few values within one power of two.
     const double most = IsFloat(dtype_)
-                            ? std::ldexp(256, -2 * static_cast<int>(seed % 4))
+                            ? std::ldexp(224, -2 * static_cast<int>(seed % 4))
                             : std::min({1.0 * HighestOf(dtype_), 0x1p40, 0x1p62 / reduced_});
     high_ = most * Between(0.3, 1);
-    low_ = most * (IsUnsigned(dtype_) ? Between(0, 0.25) : Between(-1, -0.3));
+    low_ = most * (HasNoSign() ? Between(0, 0.25) : Between(-1, -0.3));
   }
 
   // About half of the outputs have an exception behind them.
   double Truth() {
     const bool truth = true_share_ > 0 ? Between(0, 1) < true_share_ : Rarely(0.7) != mostly_true_;
+    // This dtype has no zero.
+    if (dtype_ == DType::kFloat8E8m0fnu) return 1;
     return truth ? (zero_ > 0 ? 0 : zero_ + 1) : zero_;
   }
 
   double Factor(bool imaginary) {
-    const double sign = IsUnsigned(dtype_) || random_() % 2 == 0 ? 1 : -1;
+    const double sign = HasNoSign() || random_() % 2 == 0 ? 1 : -1;
     // Narrow types cannot stay near 1 in any other way.
     if (!IsFloat(dtype_) || SizeOf(dtype_) < 4) return sign * (Rarely(3) ? 2 + random_() % 2 : 1);
     const double offset = Between(-0.5, 0.5) / std::sqrt(reduced_);

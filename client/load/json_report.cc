@@ -110,7 +110,8 @@ std::string JsonReport(const Report& report) {
     json["sweep"] = {{"highest_rate", OrNull(report.best_rate)}, {"runs", std::move(runs)}};
   }
   // A server's message may not be UTF-8.
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  // In ASCII, since a server's messages are in it.
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace sumac::load

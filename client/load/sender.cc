@@ -34,13 +34,6 @@ struct Request {
 // Picks a connection, and sends the request on it.
 void Dispatch(Request request);
 
-// gRPC tells in no other way that a call failed for want of a connection, and never left.
-bool NeverLeft(const grpc::Status& status) {
-  return status.error_code() == grpc::UNAVAILABLE &&
-         (status.error_message().starts_with("connections to all backends failing") ||
-          status.error_message().starts_with("failed to connect to all addresses"));
-}
-
 const std::string& MethodOf(Mode mode) {
   static const std::string kService = absl::StrCat("/", v1::ReducerService::service_full_name());
   static const std::string kUnary = kService + "/Reduce";

@@ -7,6 +7,7 @@
 #include "client/cli/words.h"
 #include "client/load/numbers.h"
 #include "client/load/verdict.h"
+#include "core/files/messages.h"
 
 namespace sumac::load {
 namespace {
@@ -86,7 +87,7 @@ Table LatencyTable(const Figures& figures) {
 Table ReplicaTable(const Figures& figures) {
   Table table = {{{"replica", "requests", "errors", "wrong", "p50", "p99"}}};
   const auto add = [&table](std::string_view name, const ReplicaFigures& replica) {
-    table.rows.push_back({cli::Printable(name), CountText(replica.counts.requests),
+    table.rows.push_back({Escaped(name), CountText(replica.counts.requests),
                           CountText(replica.counts.errors), CountText(replica.counts.wrong),
                           Cell(replica.latency, &Distribution::p50),
                           Cell(replica.latency, &Distribution::p99)});
@@ -99,7 +100,7 @@ Table ReplicaTable(const Figures& figures) {
 Table CodeTable(const Figures& figures) {
   Table table = {{{"status", "requests", figures.counts.errors > 0 ? "first message" : ""}}, true};
   for (const auto& [name, code] : figures.codes) {
-    table.rows.push_back({name, CountText(code.requests), cli::Printable(code.first_message)});
+    table.rows.push_back({name, CountText(code.requests), Escaped(code.first_message)});
   }
   return table;
 }
@@ -114,7 +115,7 @@ Table SweepTable(const Report& report) {
     table.rows.push_back({RateText(*run->offered_rate), RateText(run->requests_per_second()),
                           CountText(run->counts.errors), Cell(run->latency, &Distribution::p50),
                           Cell(run->latency, &Distribution::p99),
-                          Cell(run->latency, &Distribution::max), cli::Printable(verdict)});
+                          Cell(run->latency, &Distribution::max), Escaped(verdict)});
   }
   return table;
 }

@@ -1,12 +1,8 @@
 #include "client/load/targets.h"
 
 #include <arpa/inet.h>
-#include <netdb.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
-#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -21,10 +17,14 @@ Target ParseTarget(std::string_view text) {
   for (const std::string_view scheme : {"dns:///", "ipv4:///", "ipv6:///", "ipv4:", "ipv6:"}) {
     absl::ConsumePrefix(&text, scheme);
   }
-  if (!text.starts_with("dns://") && std::ranges::count(text, ':') > 1) {
+  std::string name_server;
+  if (const size_t slash = text.find('/', 6); text.starts_with("dns://") && slash != text.npos) {
+    name_server = text.substr(6, slash - 6);
+    text.remove_prefix(slash + 1);
+  } else if (std::ranges::count(text, ':') > 1) {
     absl::ConsumePrefix(&text, "dns:");
   }
-  Target target = {.name = std::string(text)};
+  Target target = {.name = std::string(text), .name_server = name_server};
   const std::pair<std::string, std::string> split = absl::StrSplit(text, absl::MaxSplits(':', 1));
   const auto& [host, port] = split;
   in_addr number;
@@ -32,6 +32,8 @@ Target ParseTarget(std::string_view text) {
       host != "unix-abstract" && inet_pton(AF_INET, host.c_str(), &number) != 1) {
     target.host = host;
     target.port = port;
+  } else if (!name_server.empty()) {
+    target.name = absl::StrCat("dns://", name_server, "/", text);
   }
   return target;
 }
@@ -51,26 +53,6 @@ absl::StatusOr<std::vector<Target>> ParseTargets(std::string_view list) {
     }
   }
   return targets;
-}
-
-absl::StatusOr<std::vector<std::string>> Resolve(const Target& target) {
-  if (target.host.empty()) return std::vector{target.name};
-  const addrinfo wanted = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(target.host.c_str(), target.port.c_str(), &wanted, &first)) {
-    return absl::UnavailableError(absl::StrCat("cannot find the address of --target ", target.name,
-                                               ": ", gai_strerror(error)));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
-  std::set<std::string> addresses;
-  for (const addrinfo* found = first; found != nullptr; found = found->ai_next) {
-    std::array<char, NI_MAXHOST> host{};
-    getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0,
-                NI_NUMERICHOST);
-    const bool six = found->ai_family == AF_INET6;
-    addresses.insert(absl::StrCat(six ? "[" : "", host.data(), six ? "]:" : ":", target.port));
-  }
-  return std::vector(addresses.begin(), addresses.end());
 }
 
 }  // namespace sumac::load

@@ -17,14 +17,12 @@ struct Target {
   // Set if `name` is a host's name, which may have several addresses. Else gRPC is left to it.
   std::string host;
   std::string port;
+  // Where to look the host up, if not where the system does: "dns://SERVER/HOST:PORT" names it.
+  std::string name_server;
 };
 
 // From a list with commas, which may be one of gRPC's: "ipv4:A:1,B:2". Drops repeats.
 absl::StatusOr<std::vector<Target>> ParseTargets(std::string_view list);
-
-// What a channel can be opened on, one for each replica. May wait for a name server. Fails with
-// Unavailable if the name has no address.
-absl::StatusOr<std::vector<std::string>> Resolve(const Target& target);
 
 }  // namespace sumac::load
 

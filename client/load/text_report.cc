@@ -4,10 +4,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/words.h"
 #include "client/load/numbers.h"
 #include "client/load/reports.h"
 #include "client/load/summary.h"
+#include "core/files/messages.h"
 
 namespace sumac::load {
 namespace {
@@ -66,7 +66,7 @@ std::string TextReport(const Report& report) {
     absl::StrAppend(&text, TableText(SweepTable(report)), "\n", SweepText(report), "\n");
   }
   for (const std::string& warning : report.warnings) {
-    absl::StrAppend(&text, "\nwarning: ", cli::Printable(warning), "\n");
+    absl::StrAppend(&text, "\nwarning: ", Escaped(warning), "\n");
   }
   return text;
 }

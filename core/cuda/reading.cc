@@ -1,6 +1,7 @@
 #include "core/cuda/reading.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/tensor/small_floats.h"
 
@@ -27,6 +28,15 @@ uint64_t FirstNonfinite(DType dtype) {
   }
 }
 
+// The bits of NaN, if the dtype has just one and no infinity. Its top bit is then no plain sign.
+std::optional<uint64_t> OnlyNan(DType dtype) {
+  if (dtype == DType::kFloat8E8m0fnu) return Float8E8m0fnu::kNan;
+  if (dtype == DType::kFloat8E4m3fnuz || dtype == DType::kFloat8E5m2fnuz) {
+    return Float8E4m3fnuz::kNan;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Reading MakeReading(StateKind kind, const Plan& plan) {
@@ -45,7 +55,8 @@ Reading MakeReading(StateKind kind, const Plan& plan) {
   if (IsSigned(dtype)) reading.sign = ones / 2 + 1;
   reading.offset = static_cast<double>(reading.sign) + static_cast<double>(zero_point);
   if (form == QuantizedForm::kReal) reading.scale = quantization.scale;
-  if (IsFloat(dtype)) reading.keep = ones / 2;
+  const std::optional<uint64_t> only_nan = OnlyNan(dtype);
+  if (IsFloat(dtype) && !only_nan) reading.keep = ones / 2;
   switch (kind) {
     case StateKind::kAbsSum:
     case StateKind::kAbsMax:
@@ -65,15 +76,21 @@ Reading MakeReading(StateKind kind, const Plan& plan) {
       reading.flip = zero;
       break;
     case StateKind::kAll:
-      reading.flip = zero ^ ones;
+      // e8m0fnu has no zero.
+      if (dtype == DType::kFloat8E8m0fnu) reading.keep = 0;
+      reading.flip = reading.keep == 0 ? 0 : zero ^ ones;
       reading.threshold = ones;
       break;
     case StateKind::kNanCount:
-      // e4m3fn has no infinity.
-      reading.threshold = FirstNonfinite(dtype) + (dtype == DType::kFloat8E4m3fn ? 0 : 1);
-      break;
     case StateKind::kNonfiniteCount:
-      reading.threshold = FirstNonfinite(dtype);
+      if (only_nan) {
+        reading.flip = *only_nan ^ ones;
+        reading.threshold = ones;
+      } else {
+        // e4m3fn has no infinity.
+        const bool past_infinity = kind == StateKind::kNanCount && dtype != DType::kFloat8E4m3fn;
+        reading.threshold = FirstNonfinite(dtype) + (past_infinity ? 1 : 0);
+      }
       break;
     default:
       break;

@@ -63,7 +63,7 @@ int UsableCores(const fs::path& root) {
 int64_t UsableMemory(const fs::path& root) {
   int64_t least = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& folder : CgroupFolders(root, "memory")) {
-    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       if (int64_t limit = 0; std::ifstream(folder / file) >> limit) least = std::min(least, limit);
     }
   }

@@ -12,7 +12,8 @@ namespace sumac {
 // The cores in its affinity mask, or its CPU quota rounded up if that is less.
 int UsableCores(const std::filesystem::path& root = "/");
 
-// The bytes of the machine's memory, or its memory limit if that is less.
+// The bytes of the machine's memory, or its memory limit if that is less. That includes the limit
+// beyond which the kernel only throttles the process.
 int64_t UsableMemory(const std::filesystem::path& root = "/");
 
 }  // namespace sumac

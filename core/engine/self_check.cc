@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/engine/await.h"
 #include "core/tensor/number.h"
+#include "core/tensor/small_floats.h"
 
 namespace sumac {
 namespace {
@@ -20,7 +21,8 @@ constexpr int64_t kColumns = 7;
 // Twice the loosest bound of docs/semantics.md, since either device may be off by it.
 constexpr double kTolerance = 0x1p-13;
 
-// Small whole numbers, which every dtype holds, with enough zeros that integer products fit.
+// Small whole numbers, with enough zeros that integer products fit. For a dtype that holds only
+// powers of two, those are the exponents.
 absl::StatusOr<Buffer> MakeInput(const TensorSpec& spec) {
   ABSL_ASSIGN_OR_RETURN(Buffer input, Buffer::Allocate(spec.bytes()));
   const DType part = PartDType(spec.dtype);
@@ -29,7 +31,8 @@ absl::StatusOr<Buffer> MakeInput(const TensorSpec& spec) {
   std::minstd_rand random(spec.bytes());
   for (int64_t at = 0; at < input.size(); at += SizeOf(part)) {
     const int64_t value = lowest + static_cast<int64_t>(random() % choices);
-    ABSL_RETURN_IF_ERROR(StoreNumber(value, part, input.data() + at));
+    const Number number = part == DType::kFloat8E8m0fnu ? Number(PowerOfTwo(value)) : value;
+    ABSL_RETURN_IF_ERROR(StoreNumber(number, part, input.data() + at));
   }
   return input;
 }
@@ -40,7 +43,7 @@ bool Agree(const Tensor& a, const Tensor& b) {
   for (int64_t at = 0; at < a.data.size(); at += SizeOf(part)) {
     const double x = std::get<double>(LoadNumber(part, a.data.data() + at));
     const double y = std::get<double>(LoadNumber(part, b.data.data() + at));
-    if (!(std::abs(x - y) <= kTolerance * std::max(std::abs(y), 1.0))) return false;
+    if (x != y && !(std::abs(x - y) <= kTolerance * std::max(std::abs(y), 1.0))) return false;
   }
   return true;
 }
@@ -67,7 +70,7 @@ absl::StatusOr<Outcome> RunAndWait(Backend& backend, const Plan& plan,
 }
 
 absl::Status CheckAgreement(Backend& gpu, Backend& cpu) {
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : kKnownDTypes) {
     const TensorSpec spec = {dtype, {kRows, kColumns}};
     ABSL_ASSIGN_OR_RETURN(const Buffer input, MakeInput(spec));
     Reduction reduction;

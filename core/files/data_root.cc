@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/files/messages.h"
@@ -38,10 +39,19 @@ class Walk {
     if (!given_.ends_with('/')) given_ += '/';
   }
 
-  absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path) {
+  // Follows `path` to its last name, which is an entry of `folder()` and was no link just now.
+  absl::StatusOr<std::string> Follow(const std::string& path) {
+    if (path.empty()) {
+      return absl::InvalidArgumentError("path is empty; name a file, relative to the data root");
+    }
+    if (path.find('\0') != std::string::npos) {
+      return absl::InvalidArgumentError(absl::StrCat("path ", Quoted(path), " has a NUL byte"));
+    }
+    if (path.size() >= PATH_MAX) return FileError(ENAMETOOLONG, path);
     Prepend(path);
+    std::string last_link;
     for (int links = 0; !pending_.empty();) {
-      const std::string name = std::move(pending_.back());
+      std::string name = std::move(pending_.back());
       pending_.pop_back();
       if (name == ".") continue;
       if (name == "..") {
@@ -53,25 +63,30 @@ class Walk {
         --above_;
         continue;
       }
-      const Descriptor& folder = folders_.empty() ? root_ : folders_.back();
       std::array<char, PATH_MAX> target;
-      const ssize_t length = readlinkat(folder.get(), name.c_str(), target.data(), target.size());
+      const ssize_t length = readlinkat(folder().get(), name.c_str(), target.data(), target.size());
       if (length >= 0) {
         if (++links > kMaxLinks) return FileError(ELOOP, path);
+        last_link = name;
         Prepend({target.data(), static_cast<size_t>(length)});
         continue;
       }
-      if (pending_.empty()) return File::OpenEntry(folder, name, path);
+      if (pending_.empty()) return name;
       Descriptor next(
-          openat(folder.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+          openat(folder().get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
       if (!next.valid()) return FileError(errno, path);
       folders_.push_back(std::move(next));
     }
-    if (above_ == 0) return FileError(EISDIR, path);
+    if (above_ == 0) return ".";
     return absl::PermissionDeniedError(
-        absl::StrCat("path ", Quoted(path),
-                     " leads out of the data root; name a file under it, relative to it"));
+        absl::StrCat("path ", Quoted(path), " leads out of the data root",
+                     last_link.empty()
+                         ? "; name a file under it, relative to it"
+                         : absl::StrCat(" through the link ", Quoted(last_link),
+                                        "; choose a root that also holds what the link leads to")));
   }
+
+  const Descriptor& folder() const { return folders_.empty() ? root_ : folders_.back(); }
 
  private:
   void Prepend(std::string_view path) {
@@ -123,14 +138,18 @@ absl::StatusOr<DataRoot> DataRoot::Open(const std::string& path) {
 }
 
 absl::StatusOr<std::shared_ptr<const File>> DataRoot::OpenFile(const std::string& path) const {
-  if (path.empty()) {
-    return absl::InvalidArgumentError("path is empty; name a file, relative to the data root");
-  }
-  if (path.find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(absl::StrCat("path ", Quoted(path), " has a NUL byte"));
-  }
-  if (path.size() >= PATH_MAX) return FileError(ENAMETOOLONG, path);
-  return Walk(folder_, given_.native(), real_.native()).Open(path);
+  Walk walk(folder_, given_.native(), real_.native());
+  ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
+  return File::OpenEntry(walk.folder(), name, path);
+}
+
+absl::StatusOr<Descriptor> DataRoot::OpenFolder(const std::string& path) const {
+  Walk walk(folder_, given_.native(), real_.native());
+  ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
+  Descriptor folder(
+      openat(walk.folder().get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder.valid()) return FileError(errno, path);
+  return folder;
 }
 
 }  // namespace sumac

@@ -22,6 +22,8 @@ class DataRoot {
   // under the root, and nothing outside it is looked at, however links change meanwhile. Fails with
   // PermissionDenied for a path that leads out, and otherwise as File::Open does.
   absl::StatusOr<std::shared_ptr<const File>> OpenFile(const std::string& path) const;
+  // The same for a folder, so that it can be listed.
+  absl::StatusOr<Descriptor> OpenFolder(const std::string& path) const;
 
  private:
   DataRoot(Descriptor folder, std::filesystem::path given, std::filesystem::path real);

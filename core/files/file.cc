@@ -1,6 +1,7 @@
 #include "core/files/file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,6 +68,20 @@ absl::Status File::Read(int64_t offset, std::span<std::byte> out) const {
     out = out.subspan(got);
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Descriptor> OpenFolder(const std::string& path) {
+  if (path.find('\0') != std::string::npos) return FileError(ENOENT, path);
+  Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid()) return FileError(errno, path);
+  return folder;
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 absl::Status FileError(int error, std::string_view path) {

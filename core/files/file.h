@@ -29,6 +29,7 @@ class Descriptor {
 
   int get() const { return fd_; }
   bool valid() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;
@@ -60,6 +61,13 @@ class File final : public Source {
   std::string path_;
   int64_t size_;
 };
+
+// Opens a folder, so that it can be listed. Fails as File::Open does.
+absl::StatusOr<Descriptor> OpenFolder(const std::string& path);
+
+// Lets this process have as many descriptors as its hard limit allows. The usual soft limit, 1,024,
+// is there for programs that call select.
+void RaiseDescriptorLimit();
 
 // The status for the errno `error`, met while using the file at `path`.
 absl::Status FileError(int error, std::string_view path);

@@ -6,6 +6,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "core/files/json_words.h"
 #include "core/files/messages.h"
 
 namespace sumac {
@@ -26,6 +28,8 @@ constexpr auto kStrangers = std::to_array<Stranger>({
     {"GGUF", "is GGUF"},
     {"PAR1", "is Parquet"},
     {"\x1f\x8b", "is compressed with gzip"},
+    {"\xff\xfe", "is UTF-16 text, which must be saved as UTF-8 if it is JSON"},
+    {"\xfe\xff", "is UTF-16 text, which must be saved as UTF-8 if it is JSON"},
     {"version https://git-lfs", "is a Git LFS pointer, whose content `git lfs pull` fetches"},
 });
 
@@ -37,6 +41,7 @@ bool IsText(std::string_view head) {
 std::optional<Format> Recognize(std::string_view head, int64_t file_size) {
   if (head.starts_with(kNpyMagic)) return Format::kNpy;
   if (IsText(head)) {
+    absl::ConsumePrefix(&head, kByteOrderMark);
     if (absl::StripLeadingAsciiWhitespace(head).starts_with('{')) return Format::kShardIndex;
     return std::nullopt;
   }

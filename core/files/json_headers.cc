@@ -8,6 +8,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/files/format.h"
+#include "core/files/json_words.h"
 #include "core/files/messages.h"
 
 namespace sumac {
@@ -25,6 +26,7 @@ constexpr size_t kMaxDimensions = 1024;
 class Scanner : public Json::json_sax_t {
  public:
   absl::Status Scan(std::string json, std::string_view label) {
+    json = QuoteWords(json, IsNonfiniteWord);
     // For an error, the parser spells out each line break since the last token in eight bytes.
     std::ranges::replace_if(json, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
     if (Json::sax_parse(json, static_cast<Json::json_sax_t*>(this))) return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -28,6 +29,15 @@ struct ShardEntry {
   // Relative to the index's folder.
   std::string shard;
 };
+
+// Moves the names out of either kind of entries.
+template <class Entry>
+std::vector<std::string> TakeNames(std::vector<Entry>& entries) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (Entry& entry : entries) names.push_back(std::move(entry.name));
+  return names;
+}
 
 // Both keep the document's order, and fail with InvalidArgument, beginning with `label`.
 absl::StatusOr<std::vector<SafetensorsEntry>> ParseSafetensorsHeader(std::string json,

@@ -13,6 +13,11 @@ namespace sumac {
 
 bool IsUtf8(std::string_view text);
 
+// `text` as one line of valid UTF-8 that cannot act on a terminal or change how other text looks:
+// controls, marks of direction and invisible characters are spelt out. JSON stays valid, if it is
+// UTF-8 on one line.
+std::string Escaped(std::string_view text);
+
 // `text` in double quotes, as one line of valid UTF-8, its middle left out if it is long.
 std::string Quoted(std::string_view text);
 

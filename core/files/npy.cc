@@ -12,6 +12,7 @@
 #include "core/files/element_source.h"
 #include "core/files/format.h"
 #include "core/files/messages.h"
+#include "core/files/numpy_dtypes.h"
 
 namespace sumac {
 namespace {
@@ -33,6 +34,7 @@ class Literals {
   }
 
   std::optional<std::string_view> String() {
+    if (rest().starts_with("u'")) rest_.remove_prefix(1);  // Python 2 could write this.
     if (!rest().starts_with('\'') && !rest_.starts_with('"')) return std::nullopt;
     const size_t end = rest_.find(rest_[0], 1);
     if (end == std::string_view::npos) return std::nullopt;
@@ -118,17 +120,15 @@ std::string_view WhyLacking(std::string_view code) {
 
 absl::StatusOr<DType> ParseDescr(std::string_view descr, std::string_view label) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  for (const DType dtype : kAllDTypes) {
-    if (!code.empty() && code == NpyTypeCode(dtype)) return dtype;
-  }
+  if (const std::optional<DType> dtype = ParseNumpyDType(code)) return *dtype;
   return Unreadable(label, "has the dtype ", Quoted(descr), " (", WhyLacking(code),
                     "); save it as bools, integers, floats or complex numbers");
 }
 
 }  // namespace
 
-absl::StatusOr<FileTensor> ReadNpy(std::shared_ptr<const Source> bytes, int64_t size,
-                                   Trailing trailing, std::string_view label) {
+absl::StatusOr<NpyArray> ReadNpy(std::shared_ptr<const Source> bytes, int64_t size,
+                                 Trailing trailing, std::string_view label) {
   int64_t start = 0;
   const auto next = [&](int64_t count) -> absl::StatusOr<std::string> {
     if (count > size - start) {
@@ -165,14 +165,10 @@ absl::StatusOr<FileTensor> ReadNpy(std::shared_ptr<const Source> bytes, int64_t 
                       spec.bytes(), " bytes, and it has ", present);
   }
   const std::endian order = header.descr->starts_with('>') ? std::endian::big : std::endian::little;
-  return FileTensor{std::move(spec), *header.fortran_order,
-                    std::make_shared<ElementSource>(std::move(bytes), start, dtype, order)};
-}
-
-std::string NpyTypeCode(DType dtype) {
-  if (dtype == DType::kBfloat16 || (IsFloat(dtype) && SizeOf(dtype) == 1)) return "";
-  // NumPy's letter for each kind is the first of its name.
-  return absl::StrCat(DTypeName(dtype).substr(0, 1), SizeOf(dtype));
+  const int64_t bytes_after = present - spec.bytes();
+  return NpyArray{{std::move(spec), *header.fortran_order,
+                   std::make_shared<ElementSource>(std::move(bytes), start, dtype, order)},
+                  bytes_after};
 }
 
 }  // namespace sumac

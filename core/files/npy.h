@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -14,15 +13,17 @@
 namespace sumac {
 
 // NumPy lets further arrays follow the first in a file. In an archive, bytes left over mean damage.
-enum class Trailing : uint8_t { kIgnored, kRefused };
+enum class Trailing : uint8_t { kAllowed, kRefused };
+
+struct NpyArray {
+  FileTensor tensor;
+  int64_t bytes_after = 0;
+};
 
 // The array in the `size` bytes of `bytes`. Reads each byte of the header once, in order. Fails
 // with InvalidArgument, beginning with `label`.
-absl::StatusOr<FileTensor> ReadNpy(std::shared_ptr<const Source> bytes, int64_t size,
-                                   Trailing trailing, std::string_view label);
-
-// Such as "f4". Empty for a dtype that NumPy lacks.
-std::string NpyTypeCode(DType dtype);
+absl::StatusOr<NpyArray> ReadNpy(std::shared_ptr<const Source> bytes, int64_t size,
+                                 Trailing trailing, std::string_view label);
 
 }  // namespace sumac
 

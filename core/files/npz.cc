@@ -58,7 +58,6 @@ class Archive {
   const std::shared_ptr<const File>& file() const { return file_; }
 
   absl::StatusOr<ZipMember> Locate(zip_uint64_t index, const std::string& label) {
-    allowance_ = kMaxDirectoryBytes;
     failure_ = absl::OkStatus();
     zip_stat_t info;
     if (zip_stat_index(zip_, index, 0, &info) != 0) return Failure(label, zip_get_error(zip_));
@@ -83,9 +82,39 @@ class Archive {
                      .crc = info.crc};
   }
 
+  // Whether the file begins with a member of this archive, and not with one of another.
+  bool StartsFile() {
+    constexpr int64_t kHeaderBytes = 30;
+    const absl::StatusOr<std::string> header = ReadString(*file_, 0, kHeaderBytes);
+    if (!header.ok() || !header->starts_with("PK\3\4")) return true;
+    const auto first = static_cast<int64_t>(kHeaderBytes + LittleEndian(header->substr(26, 2)) +
+                                            LittleEndian(header->substr(28, 2)));
+    for (zip_int64_t index = 0; index < zip_get_num_entries(zip_, 0); ++index) {
+      // A member without bytes, such as a folder, does not show where it lies.
+      if (StartOf(index, "").value_or(first) == first) return true;
+    }
+    return false;
+  }
+
+  // Whether the file ends with this archive's last record, which lies just after its directory.
+  bool EndsFile() {
+    constexpr int64_t kRecordBytes = 22;
+    constexpr int64_t kZip64LocatorBytes = 20;
+    int comment_bytes = 0;
+    zip_get_archive_comment(zip_, &comment_bytes, ZIP_FL_ENC_RAW);
+    const int64_t at = file_->size() - comment_bytes - kRecordBytes;
+    const std::string record = ReadString(*file_, at, kRecordBytes).value_or("");
+    if (!record.starts_with("PK\5\6")) return false;
+    const uint64_t directory_end =
+        LittleEndian(record.substr(12, 4)) + LittleEndian(record.substr(16, 4));
+    return std::cmp_equal(directory_end, at) ||
+           ReadString(*file_, at - kZip64LocatorBytes, 4).value_or("") == "PK\6\7";
+  }
+
  private:
   // libzip does not tell where a member's bytes lie, but shows it by reading the first of them.
   absl::StatusOr<int64_t> StartOf(zip_uint64_t index, const std::string& label) {
+    allowance_ = kMaxDirectoryBytes;
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(
         zip_fopen_index(zip_, index, ZIP_FL_COMPRESSED), &zip_fclose);
     if (member == nullptr) return Failure(label, zip_get_error(zip_));
@@ -162,19 +191,20 @@ class Archive {
   absl::Status failure_;
 };
 
-class NpzFile final : public TensorFile {
+class NpzFile final : public TensorTable {
  public:
   NpzFile(std::unique_ptr<Archive> archive, std::vector<std::string> names,
           std::vector<zip_uint64_t> indices)
-      : TensorFile(archive->file()->path(), std::move(names)),
+      : TensorTable(archive->file()->path(), std::move(names)),
         archive_(std::move(archive)),
         indices_(std::move(indices)) {}
 
  private:
   absl::StatusOr<FileTensor> At(size_t index) override {
     ABSL_ASSIGN_OR_RETURN(const ZipMember member, archive_->Locate(indices_[index], Label(index)));
-    return ReadNpy(OpenZipMember(archive_->file(), member), member.size, Trailing::kRefused,
-                   member.label);
+    ABSL_ASSIGN_OR_RETURN(NpyArray array, ReadNpy(OpenZipMember(archive_->file(), member),
+                                                  member.size, Trailing::kRefused, member.label));
+    return std::move(array.tensor);
   }
 
   std::unique_ptr<Archive> archive_;
@@ -184,7 +214,7 @@ class NpzFile final : public TensorFile {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenNpz(std::shared_ptr<const File> file) {
+absl::StatusOr<std::unique_ptr<TensorTable>> OpenNpz(std::shared_ptr<const File> file) {
   const std::string label = FileLabel(file->path());
   auto archive = std::make_unique<Archive>(std::move(file));
   ABSL_RETURN_IF_ERROR(archive->Open());
@@ -202,7 +232,14 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenNpz(std::shared_ptr<const File> 
     names.push_back(IsUtf8(name) ? std::string(name) : absl::CHexEscape(name));
     indices.push_back(index);
   }
-  return std::make_unique<NpzFile>(std::move(archive), std::move(names), std::move(indices));
+  const bool alone = archive->StartsFile() && archive->EndsFile();
+  auto table = std::make_unique<NpzFile>(std::move(archive), std::move(names), std::move(indices));
+  if (!alone) {
+    table->Warn(absl::StrCat(label,
+                             " has unread bytes outside its zip archive, perhaps another one; ",
+                             "save all the arrays with one call"));
+  }
+  return table;
 }
 
 }  // namespace sumac

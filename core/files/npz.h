@@ -7,12 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "core/files/file.h"
-#include "core/files/tensor_file.h"
+#include "core/files/tensor_table.h"
 
 namespace sumac {
 
 // Reads the archive's directory. A member is looked at only when it is asked for.
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenNpz(std::shared_ptr<const File> file);
+absl::StatusOr<std::unique_ptr<TensorTable>> OpenNpz(std::shared_ptr<const File> file);
 
 }  // namespace sumac
 

@@ -1,4 +1,5 @@
-// The tensors in a .npy, .npz or .safetensors file, or in the shards that an index.json names.
+// The tensors in a .npy, .npz or .safetensors file, in the shards that an index.json names, or in a
+// model's folder.
 //
 //   ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open(root, "model.safetensors"));
 //   ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file->Find("wte.weight"));
@@ -8,7 +9,6 @@
 #define SUMAC_CORE_FILES_TENSOR_FILE_H_
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,30 +40,23 @@ class TensorFile {
   virtual ~TensorFile() = default;
 
   // Every tensor, in the file's order, shard by shard.
-  std::vector<TensorEntry> List();
+  virtual std::vector<TensorEntry> List() = 0;
 
   // `name` may be empty if the file holds one tensor, and is InvalidArgument if it holds more.
   // Fails with NotFound, naming some that exist, or with the reason that List gives.
-  absl::StatusOr<FileTensor> Find(std::string_view name);
+  virtual absl::StatusOr<FileTensor> Find(std::string_view name) = 0;
 
- protected:
-  TensorFile(std::string path, std::vector<std::string> names);
+  // The paths of the other files that this one names.
+  virtual std::vector<std::string> Shards() const { return {}; }
 
-  const std::string& name(size_t index) const { return names_[index]; }
-  // What messages call that tensor.
-  std::string Label(size_t index) const;
+  // Each tells of data that a reader would miss, such as bytes that belong to no tensor. They are
+  // few and short. A shard's appear when it is opened, so they are complete only after List.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  void Warn(std::string warning);
 
  private:
-  // The tensor called `name(index)`.
-  virtual absl::StatusOr<FileTensor> At(size_t index) = 0;
-
-  std::optional<size_t> IndexOf(std::string_view name) const;
-  std::string SomeNames() const;
-
-  std::string path_;
-  std::vector<std::string> names_;
-  // Indices into `names_`, sorted by name. Of equal names only the last counts, as in Python.
-  std::vector<size_t> sorted_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace sumac

@@ -22,8 +22,9 @@ void Set(DType dtype, std::byte* data, int64_t i, Number value) {
     const auto bits = static_cast<uint64_t>(static_cast<__int128>(value));
     std::memcpy(to, &bits, SizeOf(part));
   } else if (!StoreNumber(static_cast<double>(value), part, to).ok()) {
-    // Too large for the dtype.
-    StoreNumber(value < 0 ? -448.0 : 448.0, part, to).IgnoreError();
+    // Outside the dtype. Every one holds this, though one has no sign.
+    const bool negative = value < 0 && part != DType::kFloat8E8m0fnu;
+    StoreNumber(negative ? -128.0 : 128.0, part, to).IgnoreError();
   }
 }
 

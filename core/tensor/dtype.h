@@ -31,10 +31,21 @@ enum class DType : uint8_t {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4m3fnuz,
+  kFloat8E5m2fnuz,
+  kFloat8E8m0fnu,
 };
 
+// Those that every server and client knows. This list never grows.
 inline constexpr auto kAllDTypes = [] {
   std::array<DType, static_cast<size_t>(DType::kComplex128) + 1> all{};
+  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<DType>(i);
+  return all;
+}();
+
+// Those, and the ones that an older server or client lacks.
+inline constexpr auto kKnownDTypes = [] {
+  std::array<DType, static_cast<size_t>(DType::kFloat8E8m0fnu) + 1> all{};
   for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<DType>(i);
   return all;
 }();
@@ -44,9 +55,11 @@ SUMAC_HD constexpr bool IsUnsigned(DType t) { return t >= DType::kUint8 && t <= 
 // Bool is not an integer, and complex types are not floats.
 SUMAC_HD constexpr bool IsInteger(DType t) { return IsSigned(t) || IsUnsigned(t); }
 SUMAC_HD constexpr bool IsFloat(DType t) {
-  return t >= DType::kFloat8E4m3fn && t <= DType::kFloat64;
+  return (t >= DType::kFloat8E4m3fn && t <= DType::kFloat64) || t >= DType::kFloat8E4m3fnuz;
 }
-SUMAC_HD constexpr bool IsComplex(DType t) { return t >= DType::kComplex64; }
+SUMAC_HD constexpr bool IsComplex(DType t) {
+  return t == DType::kComplex64 || t == DType::kComplex128;
+}
 
 // Bytes in one element.
 SUMAC_HD constexpr int64_t SizeOf(DType dtype) {

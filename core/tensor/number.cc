@@ -31,6 +31,12 @@ double DecodeFloat(DType dtype, uint64_t bits) {
       return Float8E4m3fn::Decode(low);
     case DType::kFloat8E5m2:
       return Float8E5m2::Decode(low);
+    case DType::kFloat8E4m3fnuz:
+      return Float8E4m3fnuz::Decode(low);
+    case DType::kFloat8E5m2fnuz:
+      return Float8E5m2fnuz::Decode(low);
+    case DType::kFloat8E8m0fnu:
+      return Float8E8m0fnu::Decode(low);
     case DType::kFloat16:
       return Float16::Decode(low);
     case DType::kBfloat16:
@@ -48,6 +54,12 @@ uint64_t EncodeFloat(DType dtype, double value) {
       return Float8E4m3fn::Encode(value);
     case DType::kFloat8E5m2:
       return Float8E5m2::Encode(value);
+    case DType::kFloat8E4m3fnuz:
+      return Float8E4m3fnuz::Encode(value);
+    case DType::kFloat8E5m2fnuz:
+      return Float8E5m2fnuz::Encode(value);
+    case DType::kFloat8E8m0fnu:
+      return Float8E8m0fnu::Encode(value);
     case DType::kFloat16:
       return Float16::Encode(value);
     case DType::kBfloat16:

@@ -68,6 +68,48 @@ using Bfloat16 = SmallFloat<8, 7>;
 using Float8E5m2 = SmallFloat<5, 2>;
 using Float8E4m3fn = SmallFloat<4, 3, false>;
 
+// A byte with no infinity, whose one NaN has the bits that a negative zero would have.
+template <int kExponentBits, int kMantissaBits>
+struct Float8Fnuz {
+  static constexpr uint32_t kNan = 0x80;
+  static constexpr int kBias = 1 << (kExponentBits - 1);
+  // A further bit of exponent leaves every code finite. It also raises the bias.
+  using Wider = SmallFloat<kExponentBits + 1, kMantissaBits>;
+
+  // Exact.
+  SUMAC_HD_INLINE static double Decode(uint32_t bits) {
+    if (bits == kNan) return NAN;
+    const double value = Wider::Decode(bits & 0x7f) * PowerOfTwo(Wider::kBias - kBias);
+    return bits > kNan ? -value : value;
+  }
+
+  // Rounds once, to the nearest, ties to even. A value that is too large becomes NaN.
+  SUMAC_HD_INLINE static uint32_t Encode(double value) {
+    const uint32_t magnitude = Wider::Encode(fabs(value) * PowerOfTwo(kBias - Wider::kBias));
+    if (magnitude >= kNan) return kNan;
+    return value < 0 && magnitude != 0 ? magnitude | 0x80 : magnitude;
+  }
+};
+
+using Float8E4m3fnuz = Float8Fnuz<4, 3>;
+using Float8E5m2fnuz = Float8Fnuz<5, 2>;
+
+// A byte that holds a power of two, from 2^-127 to 2^127, or NaN. It has no sign and no zero.
+struct Float8E8m0fnu {
+  static constexpr uint32_t kNan = 0xff;
+
+  SUMAC_HD_INLINE static double Decode(uint32_t bits) {
+    return bits == kNan ? NAN : PowerOfTwo(static_cast<int64_t>(bits) - 127);
+  }
+
+  // Rounds to the nearest, ties upward. A value that is too large or not positive becomes NaN.
+  SUMAC_HD_INLINE static uint32_t Encode(double value) {
+    if (!(value > 0 && value < 0x1.8p127)) return kNan;
+    const auto field = static_cast<int32_t>((BitsAs<uint64_t>(value) + (uint64_t{1} << 51)) >> 52);
+    return field < 1023 - 127 ? 0 : field - (1023 - 127);
+  }
+};
+
 }  // namespace sumac
 
 #endif  // SUMAC_CORE_TENSOR_SMALL_FLOATS_H_

@@ -104,7 +104,7 @@ TEST_F(CommandTest, PutsListsAndDeletes) {
 
 TEST_F(CommandTest, StatsMarksNonFiniteAndSkippedTensorsInItsTableAndStatus) {
   const std::string fine = R"("fine":{"dtype":"I8","shape":[2],"data_offsets":[0,2]})";
-  const std::string odd = R"(,"odd":{"dtype":"F8_E8M0","shape":[2],"data_offsets":[2,4]})";
+  const std::string odd = R"(,"odd":{"dtype":"F6_E3M2","shape":[2],"data_offsets":[2,4]})";
   const std::string bad = R"(,"bad":{"dtype":"F16","shape":[2],"data_offsets":[4,8]})";
   const std::string data("\x01\x03\x7f\x7f\x00\x3c\x00\x7e", 8);
   root_.Write("skips", Safetensors(fine + odd, data.substr(0, 4)));
@@ -116,7 +116,7 @@ TEST_F(CommandTest, StatsMarksNonFiniteAndSkippedTensorsInItsTableAndStatus) {
     const Ended ended = Sumac(stats + "all");
     EXPECT_EQ(ended.status, 3);
     EXPECT_THAT(ended.output, ContainsRegex("fine +.2. +int8 +1 +3 +2.0 +1.0 +0\n"));
-    EXPECT_THAT(ended.output, ContainsRegex("\nodd .*skipped: .*F8_E8M0"));
+    EXPECT_THAT(ended.output, ContainsRegex("\nodd .*skipped: .*F6_E3M2"));
     EXPECT_THAT(ended.output, ContainsRegex("\nbad .* nan +1  <- non-finite\n"));
     EXPECT_THAT(ended.output, HasSubstr("3 tensors, 1 with non-finite values, 1 skipped"));
     EXPECT_THAT(Sumac(stats + "all --name bad --skip-nan --json").output,

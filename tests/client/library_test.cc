@@ -180,10 +180,21 @@ TEST_F(ClientTest, AStoredTensorIsReducedListedReplacedAndDeleted) {
   EXPECT_EQ(client_.Delete("x").code(), StatusCode::kNotFound);
 }
 
+TEST_F(ClientTest, DeletingAVersionSparesItsReplacement) {
+  const StoredInfo first = client_.Put("x", Counting({2})).value();
+  const StoredInfo second = client_.Put("x", Counting({3}), {.overwrite = true}).value();
+  EXPECT_EQ(client_.DeleteVersion(first.input()).code(), StatusCode::kFailedPrecondition);
+  EXPECT_EQ(client_.DeleteVersion({"x"}).code(), StatusCode::kInvalidArgument);
+  EXPECT_EQ(client_.DeleteVersion(second.input()), absl::OkStatus());
+  EXPECT_TRUE(client_.List().value().empty());
+}
+
 TEST_F(ClientTest, AFileOfTheServerIsDescribedAndReduced) {
   const Numbers x = Iota(6);
   const Tensor tensor{{DType::kInt64, {2, 3}}, Buffer::CopyOf(std::as_bytes(std::span(x))).value()};
-  ASSERT_EQ(WriteNpy(root_.path() / "x.npy", tensor), absl::OkStatus());
+  OutputFile file = OutputFile::Create(root_.path() / "x.npy").value();
+  ASSERT_EQ(WriteNpy(tensor, file), absl::OkStatus());
+  ASSERT_EQ(OutputFile::Commit({&file, 1}), absl::OkStatus());
   EXPECT_EQ(client_.DescribeFile("x.npy").value().at(0).spec.value(), tensor.spec);
   EXPECT_EQ(NumbersOf(client_.Reduce({.input = FileInput{"x.npy"}, .reduction = kSum})),
             Numbers{15});

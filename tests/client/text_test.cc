@@ -65,6 +65,9 @@ TEST(JsonInput, RefusesWhatIsNoTensorAndSaysWhere) {
       {"[[], [[]]]", "[1][0] is an array"},
       {"[[], [1]]", "[1] has length 1"},
       {"[1, null]", "[1] is null"},
+      {"[[1], [NA]]", R"([1][0] is "NA", which is no number; write NaN for a gap)"},
+      {"[-inf]", "Infinity in full"},
+      {"day,rain", "not a JSON array"},
       {R"(["1"])", R"([0] is the string "1")"},
       {R"({"a": 1})", "the input is an object"},
       {"[1, 2", "not a JSON array"},
@@ -110,23 +113,17 @@ TEST(TensorText, WrapsLongRowsAndShowsALargeTensorByItsCorners) {
 TEST(FlagValues, ListsMayBePastedFromPython) {
   EXPECT_EQ(ParseAxes("(0, -1)").value(), (std::vector<int64_t>{0, -1}));
   EXPECT_EQ(ParseOps("MIN, max,min").value(), (std::vector{Op::kMin, Op::kMax}));
-  EXPECT_EQ(ParseSlices("[:, -3:, 1:9:2]").value(), (std::vector<Slice>{{}, {-3}, {1, 9, 2}}));
+  EXPECT_EQ(ParseSelection("[:, -3:, 1:9:2, 4, -1]")->Slices(),
+            (std::vector<Slice>{{}, {-3}, {1, 9, 2}, {4, 5}, {-1}}));
   EXPECT_EQ(ParseQuantization("0.5,-3").value(), (Quantization{0.5, -3}));
   EXPECT_EQ(ParseSeconds("1m30s")->count(), 90);
 }
 
 TEST(FlagValues, WhatIsAmbiguousIsRefused) {
   for (const char* text : {"", "0,", "1.5", "()"}) EXPECT_FALSE(ParseAxes(text).ok()) << text;
-  for (const char* text : {"3", "a:", "1:2:3:4"}) EXPECT_FALSE(ParseSlices(text).ok()) << text;
+  for (const char* text : {"3.5", "1,", "a:", "1:2:3:4"})
+    EXPECT_FALSE(ParseSelection(text).ok()) << text;
   for (const char* text : {"-1", "nan", "soon"}) EXPECT_FALSE(ParseSeconds(text).ok()) << text;
-}
-
-TEST(Words, NamesCannotSteerTheTerminal) { EXPECT_EQ(Printable("é\n\x1b[2J"), "é\\n\\x1b[2J"); }
-
-TEST(ProgressLine, ShowsShareRateAndTimeLeftWithinTheWidth) {
-  EXPECT_EQ(ProgressLine("sending", 3 << 20, 12 << 20, 2, 80),
-            "sending [#####---------------]  25% of 12 MiB, 1.5 MiB/s, 6 s left");
-  EXPECT_EQ(ProgressLine("sending", 0, 1, 0, 10), "sending [-");
 }
 
 }  // namespace

@@ -186,7 +186,7 @@ TEST_F(Files, FortranOrderGivesRowMajorResults) {
 
 TEST_F(Files, AMemberThatCannotBeReadFailsAlone) {
   const std::string header = R"({"good":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},)"
-                             R"("odd":{"dtype":"F8_E8M0","shape":[1],"data_offsets":[2,3]}})";
+                             R"("odd":{"dtype":"F6_E3M2","shape":[1],"data_offsets":[2,3]}})";
   std::string size(8, 0);
   size[0] = static_cast<char>(header.size());
   folder_.Write("root/m.safetensors", size + header + "\1\2\3");
@@ -197,9 +197,9 @@ TEST_F(Files, AMemberThatCannotBeReadFailsAlone) {
   EXPECT_EQ(described->tensors(0).name(), "good");
   EXPECT_EQ(described->tensors(0).dtype(), v1::DTYPE_UINT8);
   EXPECT_THAT(described->tensors(0).shape(), ElementsAre(2));
-  EXPECT_THAT(described->tensors(1).unreadable_reason(), ::testing::HasSubstr("F8_E8M0"));
+  EXPECT_THAT(described->tensors(1).unreadable_reason(), ::testing::HasSubstr("F6_E3M2"));
   EXPECT_OK(Sum("path: 'm.safetensors' name: 'good'"));
-  EXPECT_THAT(Sum("path: 'm.safetensors' name: 'odd'"), Fails(kInvalid, "F8_E8M0"));
+  EXPECT_THAT(Sum("path: 'm.safetensors' name: 'odd'"), Fails(kInvalid, "F6_E3M2"));
   EXPECT_THAT(Sum("path: 'm.safetensors' name: 'absent'"), Fails(StatusCode::kNotFound, "absent"));
 }
 

@@ -61,7 +61,7 @@ TEST(LoadHistogram, CountsWhateverAServerMayClaim) {
 }
 
 TEST(LoadInputs, GiveFiniteAnswersThatDifferForEveryOpAndDType) {
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : kKnownDTypes) {
     for (const Op op : kAllOps) {
       const Reduction reduction = {.ops = {op}, .axes = {1}};
       const absl::StatusOr<Plan> plan = MakePlan({dtype, {24, 200}}, reduction);
@@ -76,6 +76,8 @@ TEST(LoadInputs, GiveFiniteAnswersThatDifferForEveryOpAndDType) {
         EXPECT_TRUE(std::ranges::all_of(values, [](auto x) { return std::abs(x) < 1e30; }));
         different.insert(values);
       }
+      // Powers of two have no zero, and few values.
+      if (dtype == DType::kFloat8E8m0fnu) continue;
       const bool one_answer = !IsFloat(dtype) && (op == Op::kCount || op == Op::kCountNonfinite);
       EXPECT_EQ(different.size(), one_answer ? 1 : 3);
     }
@@ -200,10 +202,12 @@ TEST(LoadSweep, EndsAtAWrongAnswerAndShowsIt) {
 
 TEST(LoadTargets, TellsNamesFromAddresses) {
   EXPECT_THAT(
-      *ParseTargets("ipv4:10.0.0.1:1,10.0.0.2:2, dns:///pods:3,pods:3,dns:4,[::1]:5,unix:6"),
-      ElementsAre(FieldsAre("10.0.0.1:1", "", ""), FieldsAre("10.0.0.2:2", "", ""),
-                  FieldsAre("pods:3", "pods", "3"), FieldsAre("dns:4", "dns", "4"),
-                  FieldsAre("[::1]:5", "", ""), FieldsAre("unix:6", "", "")));
+      *ParseTargets(
+          "ipv4:10.0.0.1:1,10.0.0.2:2, dns:///pods:3,pods:3,dns:4,[::1]:5,unix:6,dns://ns:53/a:7"),
+      ElementsAre(FieldsAre("10.0.0.1:1", "", "", ""), FieldsAre("10.0.0.2:2", "", "", ""),
+                  FieldsAre("pods:3", "pods", "3", ""), FieldsAre("dns:4", "dns", "4", ""),
+                  FieldsAre("[::1]:5", "", "", ""), FieldsAre("unix:6", "", "", ""),
+                  FieldsAre("a:7", "a", "7", "ns:53")));
   EXPECT_THAT(ParseTargets("a:1,,b:2").status().message(), HasSubstr("empty entry"));
 }
 

@@ -21,12 +21,12 @@ TEST(Convert, EveryEnumValueMapsToTheOneOfItsName) {
     EXPECT_EQ(v1::Op_Name(ToProto(op)), "OP_" + absl::AsciiStrToUpper(OpName(op)));
     EXPECT_EQ(OpFromProto(ToProto(op)).value(), op);
   }
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : kKnownDTypes) {
     EXPECT_EQ(v1::Dtype_Name(ToProto(dtype)), "DTYPE_" + absl::AsciiStrToUpper(DTypeName(dtype)));
     EXPECT_EQ(DTypeFromProto(ToProto(dtype), "dtype").value(), dtype);
   }
   EXPECT_EQ(v1::Op_descriptor()->value_count(), kAllOps.size() + 1);
-  EXPECT_EQ(v1::Dtype_descriptor()->value_count(), kAllDTypes.size() + 1);
+  EXPECT_EQ(v1::Dtype_descriptor()->value_count(), kKnownDTypes.size() + 1);
   EXPECT_EQ(DeviceFromProto(v1::DEVICE_UNSPECIFIED).value(), Device::kAny);
   EXPECT_EQ(DeviceFromProto(v1::DEVICE_CPU).value(), Device::kCpu);
   EXPECT_EQ(DeviceFromProto(v1::DEVICE_CUDA).value(), Device::kCuda);

@@ -41,6 +41,7 @@ Number FloatValue(Random& random, Flavour flavour, DType dtype, Number progress)
     case Flavour::kWholeRange: {
       int reach = dtype == DType::kFloat64 ? 1022 : 126;
       if (dtype == DType::kFloat16 || SizeOf(dtype) == 1) reach = 14;
+      if (dtype == DType::kFloat8E8m0fnu) reach = 126;
       return sign *
              std::ldexp(1 + Unit(random), static_cast<int>(Between(random, -reach - 10, reach)));
     }

@@ -143,8 +143,9 @@ TEST_F(TensorStoreTest, TensorsWithoutElementsFillItToo) {
 TEST(Log, ALineIsOneJsonObjectWhateverTheText) {
   ::testing::internal::CaptureStderr();
   LogLine(Level::kWarning, "e").With("text", "a\"b\\\n\xc3\xa9").With("bad", "\xff").With("n", 3);
+  FlushLog();
   EXPECT_THAT(::testing::internal::GetCapturedStderr(),
-              ::testing::EndsWith(R"("level":"warning","event":"e","text":"a\"b\\\u000aé",)"
+              ::testing::EndsWith(R"("level":"warning","event":"e","text":"a\"b\\\\né",)"
                                   R"("bad":"\\xff","n":3})"
                                   "\n"));
 }

@@ -23,6 +23,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 enum class BoolByte : uint8_t {};
 enum class E4m3Byte : uint8_t {};
 enum class E5m2Byte : uint8_t {};
+enum class E4m3FnuzByte : uint8_t {};
+enum class E5m2FnuzByte : uint8_t {};
+enum class E8m0Byte : uint8_t {};
 using hwy::bfloat16_t;
 using hwy::float16_t;
 
@@ -40,6 +43,32 @@ HWY_INLINE hn::VFromD<D> FromFloat16(D d, Bits bits) {
 #else
   return hn::PromoteTo(d, hn::BitCast(hn::Rebind<float16_t, D>(), bits));
 #endif
+}
+
+// Float32 lanes from the bytes of a Float8Fnuz, each in an int32 lane.
+template <int kExponentBits, int kMantissaBits, class D, class Bits>
+HWY_INLINE hn::VFromD<D> FromFnuz(D d, Bits bits) {
+  constexpr int kBias = 1 << (kExponentBits - 1);
+  const hn::RebindToSigned<D> di;
+  const auto magnitude = hn::And(bits, hn::Set(di, 0x7f));
+  const auto normal =
+      hn::Add(hn::ShiftLeft<23 - kMantissaBits>(magnitude), hn::Set(di, (127 - kBias) << 23));
+  const auto subnormal =
+      hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 2.0F / (1 << (kBias + kMantissaBits))));
+  const auto size = hn::IfThenElse(hn::Lt(magnitude, hn::Set(di, 1 << kMantissaBits)),
+                                   hn::BitCast(di, subnormal), normal);
+  const auto value =
+      hn::CopySignToAbs(hn::BitCast(d, size), hn::BitCast(d, hn::ShiftLeft<24>(bits)));
+  return hn::IfThenElse(hn::RebindMask(d, hn::Eq(bits, hn::Set(di, 0x80))), hn::NaN(d), value);
+}
+
+// The same for Float8E8m0fnu, which is the exponent of a float32 except for its least value and
+// NaN.
+template <class D, class Bits>
+HWY_INLINE hn::VFromD<D> FromE8m0(D d, Bits bits) {
+  const hn::RebindToSigned<D> di;
+  const auto value = hn::BitCast(d, hn::Max(hn::ShiftLeft<23>(bits), hn::Set(di, 1 << 22)));
+  return hn::IfThenElse(hn::RebindMask(d, hn::Eq(bits, hn::Set(di, 0xff))), hn::NaN(d), value);
 }
 
 // The lanes of `d`, which are at least as wide as T, from as many elements.
@@ -67,6 +96,14 @@ HWY_INLINE hn::VFromD<D> LoadAs(D d, const T* from) {
     const auto bits = hn::IfThenElse(hn::Eq(hn::And(moved, all_ones), all_ones),
                                      hn::Set(d16, 0x7e00), hn::AndNot(hn::Set(d16, 0x4000), moved));
     return hn::Mul(FromFloat16(d, bits), hn::Set(d, 256));
+  } else if constexpr (std::is_same_v<T, E4m3FnuzByte>) {
+    return FromFnuz<4, 3>(d,
+                          LoadAs(hn::RebindToSigned<D>(), reinterpret_cast<const uint8_t*>(from)));
+  } else if constexpr (std::is_same_v<T, E5m2FnuzByte>) {
+    return FromFnuz<5, 2>(d,
+                          LoadAs(hn::RebindToSigned<D>(), reinterpret_cast<const uint8_t*>(from)));
+  } else if constexpr (std::is_same_v<T, E8m0Byte>) {
+    return FromE8m0(d, LoadAs(hn::RebindToSigned<D>(), reinterpret_cast<const uint8_t*>(from)));
   } else if constexpr (std::is_same_v<Lane, float>) {
     return hn::ConvertTo(d, LoadAs(hn::RebindToSigned<D>(), from));
   } else if constexpr (std::is_same_v<T, BoolByte>) {
@@ -129,6 +166,12 @@ auto VisitElement(DType dtype, Visit visit) {
       return visit(type_identity<E4m3Byte>());
     case DType::kFloat8E5m2:
       return visit(type_identity<E5m2Byte>());
+    case DType::kFloat8E4m3fnuz:
+      return visit(type_identity<E4m3FnuzByte>());
+    case DType::kFloat8E5m2fnuz:
+      return visit(type_identity<E5m2FnuzByte>());
+    case DType::kFloat8E8m0fnu:
+      return visit(type_identity<E8m0Byte>());
     case DType::kFloat16:
       return visit(type_identity<float16_t>());
     case DType::kBfloat16:

@@ -62,8 +62,20 @@ struct Float8Reader : ReaderOf<uint8_t, float, true> {
   // e5m2 is the top of a float16. e4m3fn, shifted into one, is 2^8 too small.
   SUMAC_HD_INLINE static float Read(uint32_t bits, const Reading& reading) {
     if (reading.dtype == DType::kFloat8E5m2) return HalfToFloat(static_cast<uint16_t>(bits << 8));
+    if (reading.dtype != DType::kFloat8E4m3fn) return ReadWithOneNan(bits, reading.dtype);
     const float value = HalfToFloat(static_cast<uint16_t>((bits + (bits & 0x80)) << 7)) * 256;
     return (bits & 0x7f) == 0x7f ? static_cast<float>(kNan) : value;
+  }
+
+  // These three do not all fit a float16, and so are shifted into a float32.
+  SUMAC_HD_INLINE static float ReadWithOneNan(uint32_t bits, DType dtype) {
+    if (dtype == DType::kFloat8E8m0fnu) {
+      const auto value = BitsAs<float>(bits == 0 ? 1U << 22 : bits << 23);
+      return bits == Float8E8m0fnu::kNan ? static_cast<float>(kNan) : value;
+    }
+    const bool e4m3 = dtype == DType::kFloat8E4m3fnuz;
+    const auto tiny = BitsAs<float>((bits & 0x80) << 24 | (bits & 0x7f) << (e4m3 ? 20 : 21));
+    return bits == 0x80 ? static_cast<float>(kNan) : tiny * (e4m3 ? 0x1p119F : 0x1p111F);
   }
 };
 

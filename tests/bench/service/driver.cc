@@ -247,7 +247,9 @@ class Driver {
     } else if (trial.way == "file") {
       if (!std::exchange(input.written, true)) {
         ABSL_ASSIGN_OR_RETURN(Buffer copy, Buffer::CopyOf(std::as_bytes(elements)));
-        ABSL_RETURN_IF_ERROR(WriteNpy(folder_ + "/" + name, {view.spec, std::move(copy)}));
+        ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(folder_ + "/" + name));
+        ABSL_RETURN_IF_ERROR(WriteNpy({view.spec, std::move(copy)}, file));
+        ABSL_RETURN_IF_ERROR(OutputFile::Commit({&file, 1}));
       }
       request.mutable_file()->set_path(name);
     } else {

@@ -205,14 +205,14 @@ using DTypeAnswersLong = DTypeAnswersTest;
 TEST_P(DTypeAnswersLong, ManyMoreRandomCasesMatchTheReference) { CheckRandomCases(2, 3000); }
 
 const auto kNameOfDType = [](const auto& info) { return std::string(DTypeName(info.param)); };
-INSTANTIATE_TEST_SUITE_P(, DTypeAnswersTest, testing::ValuesIn(kAllDTypes), kNameOfDType);
-INSTANTIATE_TEST_SUITE_P(, DTypeAnswersLong, testing::ValuesIn(kAllDTypes), kNameOfDType);
+INSTANTIATE_TEST_SUITE_P(, DTypeAnswersTest, testing::ValuesIn(kKnownDTypes), kNameOfDType);
+INSTANTIATE_TEST_SUITE_P(, DTypeAnswersLong, testing::ValuesIn(kKnownDTypes), kNameOfDType);
 
 TEST_F(AnswersTest, NanIsSeenAtEveryPosition) {
   const std::vector<Op> ops(kAllOps.begin(), kAllOps.end());
   const std::vector<std::pair<Shape, int64_t>> shapes = {
       {{3}, 0}, {{85}, 0}, {{6, 19}, 0}, {{19, 3}, 1}};
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : kKnownDTypes) {
     if (!IsFloat(dtype)) continue;
     for (const auto& [shape, axis] : shapes) {
       for (int64_t at = 0; at < TensorSpec{dtype, shape}.elements() && !HasFailure(); ++at) {
@@ -255,8 +255,8 @@ TEST_F(AnswersTest, LongRunsOfEqualValuesAfterAnOutlierKeepTheBounds) {
 }
 
 TEST_F(AnswersTest, EverySmallFloatIsReadAsItsValue) {
-  for (const DType dtype :
-       {DType::kFloat8E4m3fn, DType::kFloat8E5m2, DType::kFloat16, DType::kBfloat16}) {
+  for (const DType dtype : kKnownDTypes) {
+    if (!IsFloat(dtype) || SizeOf(dtype) > 2) continue;
     const int64_t count = 1 << (8 * SizeOf(dtype));
     Case problem = Case::Of({dtype, {count}}, {0},
                             {.ops = {Op::kMax, Op::kSum, Op::kL1}, .noop_with_empty_axes = true});

@@ -67,7 +67,7 @@ class SameBitsTest : public testing::Test {
 
 TEST_F(SameBitsTest, OnRandomCases) {
   for (int i = 0; i < 300 && !HasFailure(); ++i) {
-    const DType dtype = kAllDTypes[i % kAllDTypes.size()];
+    const DType dtype = kKnownDTypes[i % kKnownDTypes.size()];
     ExpectSameBitsEveryWay(
         RandomCase(random_, dtype, RandomShape(random_, i % 10 == 0 ? 100000 : 3000)));
   }
@@ -88,7 +88,7 @@ TEST_P(KindSameBitsTest, AndRightOnFloat64) {
 
 TEST_P(KindSameBitsTest, OnOtherDTypes) {
   random_.seed(TensorSpec{.shape = GetParam().shape}.elements());
-  for (const DType dtype : {DType::kFloat32, kAllDTypes[random_() % kAllDTypes.size()]}) {
+  for (const DType dtype : {DType::kFloat32, kKnownDTypes[random_() % kKnownDTypes.size()]}) {
     Case problem = RandomCase(random_, dtype, GetParam().shape);
     problem.reduction.axes = GetParam().axes;
     problem.reduction.ops.resize(std::min<size_t>(problem.reduction.ops.size(), 4));

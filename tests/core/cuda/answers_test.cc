@@ -55,7 +55,7 @@ TEST_P(GpuAnswers, MatchTheReferenceHoweverTheWorkIsCut) {
   Random random(1);
   for (int round = 0; round < (OnDevice() ? 60 : 25); ++round) {
     const auto gpu = MakeGpu(RandomTuning(random));
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : kKnownDTypes) {
       const Case problem = RandomCase(random, dtype, RandomShape(random, 6000));
       ASSERT_NO_FATAL_FAILURE(CheckEveryWay(*gpu, problem, random));
       ASSERT_NO_FATAL_FAILURE(CheckOpAlone(*gpu, problem, random));
@@ -67,7 +67,7 @@ TEST_P(GpuAnswers, MatchTheReferenceAtTheRealSizes) {
   Random random(2);
   const auto gpu = MakeGpu();
   for (int round = 0; round < (OnDevice() ? 12 : 2); ++round) {
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : kKnownDTypes) {
       const Case problem =
           RandomCase(random, dtype, RandomShape(random, round % 2 == 0 ? 500 : 200000));
       ASSERT_NO_FATAL_FAILURE(CheckEveryWay(*gpu, problem, random));
@@ -85,7 +85,7 @@ TEST_P(GpuAnswers, EveryIndexIsRightInRoundAndOddShapes) {
     const auto gpu = MakeGpu(tuning);
     const int64_t most = tuning.fold_threads == Tuning().fold_threads ? 100000 : 10000;
     for (int round = 0; round < 400; ++round) {
-      Case problem = {.spec = {kAllDTypes[Between(random, 1, 4)]}};
+      Case problem = {.spec = {kKnownDTypes[Between(random, 1, 4)]}};
       problem.reduction = {.ops = {Op::kMean, Op::kArgmax}, .noop_with_empty_axes = true};
       for (int64_t axis = random() % 2, tries = Between(random, 1, 9); tries > 0; --tries) {
         const int64_t size = sizes[random() % sizes.size()];
@@ -112,7 +112,7 @@ TEST_P(GpuAnswers, KnownCasesHold) {
 TEST_P(GpuAnswers, NanIsSeenOrSkippedAtEveryPosition) {
   const auto gpu = MakeGpu(SmallTuning());
   constexpr int64_t kSide = 70;
-  for (const DType dtype : kAllDTypes) {
+  for (const DType dtype : kKnownDTypes) {
     if (!IsFloat(dtype)) continue;
     for (int variant = 0; variant < 4; ++variant) {
       // Each row, and each column, has its NaN somewhere else.
@@ -129,8 +129,8 @@ TEST_P(GpuAnswers, NanIsSeenOrSkippedAtEveryPosition) {
 
 TEST_P(GpuAnswers, EverySmallFloatIsReadExactly) {
   const auto gpu = MakeGpu();
-  for (const DType dtype :
-       {DType::kFloat8E4m3fn, DType::kFloat8E5m2, DType::kFloat16, DType::kBfloat16}) {
+  for (const DType dtype : kKnownDTypes) {
+    if (!IsFloat(dtype) || SizeOf(dtype) > 2) continue;
     Case problem = {.spec = {dtype, {int64_t{1} << 8 * SizeOf(dtype)}}};
     problem.reduction = {.ops = {Op::kSum, Op::kCount, Op::kCountNonfinite, Op::kAll},
                          .noop_with_empty_axes = true};
@@ -163,7 +163,7 @@ TEST_P(GpuAnswers, SlicesOfAStoredTensorAreReducedThere) {
   Random random(4);
   for (int round = 0; round < 10; ++round) {
     const auto gpu = MakeGpu(RandomTuning(random));
-    for (const DType dtype : kAllDTypes) {
+    for (const DType dtype : kKnownDTypes) {
       const Case whole = RandomCase(random, dtype, RandomShape(random, 6000));
       std::vector<Slice> slices(Between(random, 0, std::ssize(whole.spec.shape)));
       for (Slice& slice : slices) {

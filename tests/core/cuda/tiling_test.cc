@@ -17,7 +17,7 @@ using reference::Random;
 
 // Of up to 2^`bits` elements, in dimensions of any order of magnitude.
 Plan LargePlan(Random& random, int64_t bits) {
-  TensorSpec spec = {kAllDTypes[random() % kAllDTypes.size()]};
+  TensorSpec spec = {kKnownDTypes[random() % kKnownDTypes.size()]};
   Reduction reduction = {.ops = {Op::kMean}, .noop_with_empty_axes = true};
   const int64_t most_each = Between(random, 1, bits);
   for (int64_t axis = random() % 2; bits > 0 && spec.shape.size() < kMaxRank;) {

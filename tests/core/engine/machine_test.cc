@@ -43,6 +43,13 @@ TEST_F(MachineTest, TightestAncestorCountsInV2) {
   EXPECT_EQ(UsableMemory(root_), 5000);
 }
 
+TEST_F(MachineTest, TheLimitThatOnlyThrottlesCountsToo) {
+  Write("proc/self/cgroup", "0::/service");
+  Write("sys/fs/cgroup/service/memory.max", "max");
+  Write("sys/fs/cgroup/service/memory.high", "6000");
+  EXPECT_EQ(UsableMemory(root_), 6000);
+}
+
 TEST_F(MachineTest, TopOfTheMountStandsForAMissingGroupInV1) {
   Write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc\n3:memory:/docker/abc");
   Write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000");

@@ -1,6 +1,6 @@
 find_package(libzip CONFIG REQUIRED)
 
 sumac_test(sumac_files_test LABEL files
-  SOURCES data_root_test.cc fortran_order_test.cc npy_test.cc npz_test.cc safetensors_test.cc
-          slice_test.cc test_files.cc
+  SOURCES data_root_test.cc fortran_order_test.cc npy_test.cc npz_test.cc output_file_test.cc
+          safetensors_test.cc slice_test.cc test_files.cc
   DEPS sumac_engine sumac_files libzip::zip)

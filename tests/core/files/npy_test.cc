@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <iterator>
 
+#include "absl/status/status_macros.h"
 #include "core/files/messages.h"
 #include "core/files/npy_writer.h"
 #include "tests/core/files/test_files.h"
@@ -114,8 +115,22 @@ TEST(QuotedTest, GivesOneShortLineOfUtf8) {
   EXPECT_TRUE(IsUtf8("aé€😀"));
 }
 
+TEST(EscapedTest, SpellsOutWhatActsAndLeavesTheRest) {
+  EXPECT_EQ(Escaped("é\n\x1b[2J \xff\\"), R"(é\n\x1b[2J \xff\)");
+  EXPECT_EQ(Escaped("\x7f\u009b\u202e\u202c\u2066\u2069\u2028\ufeff\U000e0041"),
+            R"(\u007f\u009b\u202e\u202c\u2066\u2069\u2028\ufeff\udb40\udc41)");
+  EXPECT_EQ(Escaped("重み وزن 👩\u200d🔬"), "重み وزن 👩\u200d🔬");
+  EXPECT_EQ(Quoted("a\u009b\""), R"("a\u009b\"")");
+}
+
 Tensor TensorOf(TensorSpec spec, std::string_view bytes) {
   return {std::move(spec), Buffer::CopyOf(std::as_bytes(std::span(bytes))).value()};
+}
+
+absl::Status WriteNpy(const std::string& path, const Tensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
+  ABSL_RETURN_IF_ERROR(WriteNpy(tensor, file));
+  return OutputFile::Commit({&file, 1});
 }
 
 TEST_F(NpyTest, WritesWhatNumPyWould) {

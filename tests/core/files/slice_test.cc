@@ -90,7 +90,7 @@ TEST(SliceTest, ReadsTheSelectedElementsInAnyPiecesFromMemoryOrInOrder) {
   const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
   for (int trial = 0; trial < 600; ++trial) {
     SCOPED_TRACE(trial);
-    TensorSpec spec{.dtype = kAllDTypes[below(kAllDTypes.size())]};
+    TensorSpec spec{.dtype = kKnownDTypes[below(kKnownDTypes.size())]};
     for (int64_t rank = 1 + below(5); rank > 0; --rank) {
       const int64_t most = std::min<int64_t>(300'000 / spec.bytes(), below(3) == 0 ? 30'000 : 9);
       spec.shape.push_back(1 + below(most));

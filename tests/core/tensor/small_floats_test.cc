@@ -44,5 +44,31 @@ TEST(SmallFloatsTest, EncodeRoundsOnceToNearestEven) {
   ExpectRoundingToNearestEven<Float8E4m3fn>();
 }
 
+template <class Format>
+void ExpectFnuzRounding(double greatest) {
+  EXPECT_EQ(Format::Decode(0x7f), greatest);
+  for (uint32_t bits = 0; bits < 0x7f; ++bits) {
+    const double half = (Format::Decode(bits) + Format::Decode(bits + 1)) / 2;
+    ASSERT_EQ(Format::Encode(-Format::Decode(bits)), bits == 0 ? 0 : bits | 0x80);
+    ASSERT_EQ(Format::Encode(half), bits + bits % 2);
+  }
+  for (const double outside : {greatest * 1.2, -1e300, HUGE_VAL, std::nan("")}) {
+    EXPECT_TRUE(std::isnan(Format::Decode(Format::Encode(outside))));
+  }
+}
+
+TEST(SmallFloatsTest, TheFormatsWithOneNanRoundToNearest) {
+  ExpectFnuzRounding<Float8E4m3fnuz>(240);
+  ExpectFnuzRounding<Float8E5m2fnuz>(57344);
+  for (uint32_t bits = 0; bits < 0xff; ++bits) {
+    const double power = std::ldexp(1, static_cast<int>(bits) - 127);
+    ASSERT_EQ(Float8E8m0fnu::Decode(bits), power);
+    ASSERT_EQ(Float8E8m0fnu::Encode(power * 1.49), bits);
+    ASSERT_EQ(Float8E8m0fnu::Encode(power * 1.5), bits + 1);
+  }
+  for (const double outside : {0.0, -1.0, HUGE_VAL})
+    EXPECT_EQ(Float8E8m0fnu::Encode(outside), 0xff);
+}
+
 }  // namespace
 }  // namespace sumac

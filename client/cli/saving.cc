@@ -1,0 +1,64 @@
+#include "client/cli/saving.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "client/cli/words.h"
+#include "core/files/npy_writer.h"
+#include "core/files/output_file.h"
+
+namespace sumac::cli {
+
+absl::Status CheckOutput(std::string_view flag, const std::string& path, std::string_view format,
+                         std::initializer_list<std::string_view> suffixes) {
+  ABSL_RETURN_IF_ERROR(OutputFile::Check(path)).SetPrepend() << "cannot write " << flag << " to ";
+  const std::string suffix = std::filesystem::path(path).extension();
+  if (!suffix.empty() && std::ranges::count(suffixes, absl::AsciiStrToLower(suffix)) == 0) {
+    Warnings().Add(absl::StrCat(flag, " ", path, " is written as ", format, ", not as ", suffix,
+                                "; end its name in ", *suffixes.begin()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOut(const Options& options) {
+  const std::string& out = options.out;
+  if (out.empty()) return absl::OkStatus();
+  if (out == "-" || out.ends_with(".npz") || out.ends_with(".safetensors") ||
+      out.ends_with(".json")) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--out is ", out, ", but results are saved as .npy; for text use --json"));
+  }
+  if (std::error_code ignored; std::filesystem::is_directory(out, ignored)) {
+    return absl::InvalidArgumentError(absl::StrCat("--out is the folder ", out, "; name a file"));
+  }
+  for (const Op op : options.reduction.ops) {
+    ABSL_RETURN_IF_ERROR(CheckOutput("--out", OutPath(options, op), "NumPy's .npy", {".npy"}));
+  }
+  return absl::OkStatus();
+}
+
+std::string OutPath(const Options& options, Op op) {
+  if (options.out.empty() || options.reduction.ops.size() == 1) return options.out;
+  return absl::StrCat(absl::StripSuffix(options.out, ".npy"), ".", OpName(op), ".npy");
+}
+
+absl::Status Save(std::span<const OpResult> results) {
+  std::vector<OutputFile> files;
+  for (const OpResult& result : results) {
+    if (result.path.empty()) continue;
+    ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(result.path));
+    ABSL_RETURN_IF_ERROR(WriteNpy(result.tensor, file));
+    // A pipe's reader waits for its end before it opens the next.
+    ABSL_RETURN_IF_ERROR(file.Close());
+    files.push_back(std::move(file));
+  }
+  return OutputFile::Commit(files);
+}
+
+}  // namespace sumac::cli

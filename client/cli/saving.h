@@ -1,0 +1,33 @@
+// Saves what a command has made in the files that its flags name.
+
+#ifndef SUMAC_CLIENT_CLI_SAVING_H_
+#define SUMAC_CLIENT_CLI_SAVING_H_
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "client/cli/options.h"
+#include "client/cli/output.h"
+
+namespace sumac::cli {
+
+// Fails before the work, rather than after it, if `path` cannot be written. Warns if it has a
+// suffix that is none of `suffixes`, and so promises another format.
+absl::Status CheckOutput(std::string_view flag, const std::string& path, std::string_view format,
+                         std::initializer_list<std::string_view> suffixes);
+
+// The same for each file of --out, if that is given.
+absl::Status CheckOut(const Options& options);
+
+// Where --out puts the result of `op`, or empty.
+std::string OutPath(const Options& options, Op op);
+
+// Saves all the results that have a path, or none of them.
+absl::Status Save(std::span<const OpResult> results);
+
+}  // namespace sumac::cli
+
+#endif  // SUMAC_CLIENT_CLI_SAVING_H_

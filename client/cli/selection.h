@@ -1,0 +1,36 @@
+// What --slice selects. As in Python, an index picks one entry and drops its dimension.
+//
+// A request has only slices. So an index becomes a slice of one entry, the request's axes pass over
+// that dimension, and the results are given the shapes that the user expects.
+
+#ifndef SUMAC_CLIENT_CLI_SELECTION_H_
+#define SUMAC_CLIENT_CLI_SELECTION_H_
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/plan/reduction.h"
+#include "core/tensor/slice.h"
+
+namespace sumac::cli {
+
+struct Selection {
+  // One for each leading dimension.
+  std::vector<std::variant<Slice, int64_t>> entries;
+
+  bool HasIndex() const;
+  std::vector<Slice> Slices() const;
+
+  // The selected part of a tensor of `whole`. Fails with InvalidArgument for an index that is out
+  // of range, and as ResolveSlices does.
+  absl::StatusOr<TensorSpec> Apply(TensorSpec whole) const;
+
+  // `reduction`, which is of a selected part of `rank`, for what Slices selects.
+  absl::StatusOr<Reduction> WithSlicedAxes(Reduction reduction, int rank) const;
+};
+
+}  // namespace sumac::cli
+
+#endif  // SUMAC_CLIENT_CLI_SELECTION_H_
