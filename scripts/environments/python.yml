@@ -12,6 +12,8 @@ dependencies:
   - safetensors
   - huggingface_hub
   - pyyaml
+  - dnslib
+  - tblib
   - pip
   # The Python client: what it needs, what it can use, and what builds it.
   - grpcio
@@ -21,6 +23,13 @@ dependencies:
   - tqdm
   - grpcio-tools
   - hatchling
+  # Whose objects the client takes as inputs.
+  - pandas
+  - polars
+  - pyarrow-core
+  - pytorch-cpu
+  - scipy
+  - xarray
   # For mypy, which reads this environment.
   - types-protobuf
   - types-tqdm

@@ -73,7 +73,8 @@ class Server(Sumac):
 
 
 @contextlib.contextmanager
-def running_server(data_root, *flags, status=0):
+def running_server(data_root, *flags, status=0, **options):
+    """The options are Popen's."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SUMAC_")}
     command = [
         BIN / "sumac-server",
@@ -87,7 +88,7 @@ def running_server(data_root, *flags, status=0):
     with (
         tempfile.NamedTemporaryFile("a") as log,
         subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment
+            command, stdout=subprocess.PIPE, text=True, env=environment, **{"stderr": log} | options
         ) as process,
     ):
         try:
@@ -147,3 +148,9 @@ def client(shared_server):
     """The Python client, for the shared server."""
     with Client(shared_server.target) as client:
         yield client
+
+
+@pytest.fixture(params=["local", "remote"])
+def place(request, tmp_path):
+    """Gives the arguments that name a file in `tmp_path`: to the command line, or to the server."""
+    return lambda name: [tmp_path / name] if request.param == "local" else [name, "--remote"]

@@ -7,6 +7,7 @@ import numpy as np
 
 INTEGERS = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 FLOATS = ["f2", "bfloat16", "f4", "f8", "float8_e4m3fn", "float8_e5m2"]
+FLOATS += ["float8_e4m3fnuz", "float8_e5m2fnuz"]
 COMPLEX = ["c8", "c16"]
 COMPLEX_OPS = ["sum", "mean", "prod"]
 

@@ -138,7 +138,7 @@ def test_dtype_and_quantization_reach_the_server(client):
         (np.ma.array([1, 2], mask=[0, 1]), {}, TypeError, "lose its mask"),
         (dask.array.ones(2), {}, TypeError, "use sumac.dask"),
         ([2**63, -1], {}, TypeError, "neither int64 nor uint64"),
-        ([2**64], {}, sumac.InvalidArgumentError, "dtype is 'object'"),
+        ([2**64], {}, sumac.InvalidArgumentError, "neither int64 nor uint64"),
         (["a"], {}, sumac.InvalidArgumentError, "dtype is '<U1'; use one of bool"),
         ([1], {"axis": 1}, sumac.InvalidArgumentError, "axis 1 is out of range for rank 1"),
         ([1], {"axis": 0.0}, TypeError, "axis is 0.0"),

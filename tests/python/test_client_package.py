@@ -1,6 +1,6 @@
 """The Python package as users get it: built, installed, and beside other libraries.
 
-The long tests download from PyPI and conda-forge.
+The long tests download from PyPI.
 """
 
 import json
@@ -37,25 +37,6 @@ import sumac.dask, dask.array
 
 servers = sumac.dask.Servers(os.environ["SUMAC_TARGET"])
 assert servers.mean(dask.array.arange(90, chunks=4)).compute() == 44.5
-"""
-
-USE_TORCH = """
-import pytest, sumac, torch
-
-client = sumac.Client()
-for name in ["float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int8", "bool"]:
-    for shape in [(4, 6), (1500, 1000)]:
-        x = torch.randint(0, 5, shape, generator=torch.manual_seed(0)).to(getattr(torch, name))
-        for view in [x, x.T, x[1:, ::2], x[:1].expand(3, -1), x[0, 0]]:
-            wide, axis = view.double(), -1 if view.ndim else None
-            assert client.sum(view, axis).tolist() == wide.sum(axis).tolist(), name
-            assert client.argmax(view) == wide.argmax(), name
-assert client.max(torch.tensor([1.5, 3], dtype=torch.bfloat16)).dtype.name == "bfloat16"
-assert client.mean(torch.nn.Linear(1, 3).bfloat16().weight * 0 + 2) == 2
-assert client.sum(torch.tensor([1 + 2j]).conj()) == 1 - 2j
-assert client.sum(client.put("torch", torch.ones(3, dtype=torch.bfloat16), overwrite=True)) == 3
-with pytest.raises(TypeError, match="cpu"):
-    client.sum(torch.ones(1, device="meta"))
 """
 
 # Prints how far the peak of its resident size rose during the calls, in MiB.
@@ -163,14 +144,6 @@ def test_a_wheel_works_with_the_oldest_packages_that_it_allows(run, install, whe
 @pytest.mark.long
 def test_tritonclient_imports_beside_the_package(run, install, wheel):
     run(install(wheel, "tritonclient[grpc]"), "-c", "import tritonclient.grpc" + USE)
-
-
-@pytest.mark.long
-def test_pytorch_tensors_are_arrays(run, install, wheel):
-    script = 'root=$1; . "$root/scripts/common.sh"; ensure_environment torch'
-    run("bash", "-euc", script, "bash", ROOT)
-    base = [ROOT / ".env/torch/bin/python", "-m", "venv", "--system-site-packages"]
-    run(install(wheel, "pytest", base=base), "-c", USE_TORCH)
 
 
 @pytest.mark.long

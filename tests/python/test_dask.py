@@ -6,6 +6,8 @@ import itertools
 import os
 import re
 import signal
+import subprocess
+import sys
 import urllib.request
 
 import dask
@@ -291,3 +293,29 @@ def test_bad_input_is_named(servers, shared_server):
             bad()
     with pytest.raises(TypeError, match="use a Dask array"):
         servers.sum([1])
+
+
+QUERY_PLANNING = """
+import sys, dask, dask.array as da, numpy as np, sumac.dask
+
+servers = sumac.dask.Servers(sys.argv[1])
+x = np.arange(60.0).reshape(3, 4, 5)
+lazy = (da.from_array(x, chunks=2) + 1)[1:].rechunk(3)
+assert hasattr(lazy, "expr"), "query planning is off"
+for axis, keepdims in [(None, False), (1, False), ((0, 2), True)]:
+    results = servers.reduce(lazy, ["sum", "max"], axis, keepdims=keepdims)
+    total, greatest = dask.compute(results["sum"] * 2, results["max"])
+    assert np.array_equal(total, 2 * (x + 1)[1:].sum(axis, keepdims=keepdims))
+    assert np.array_equal(greatest, (x + 1)[1:].max(axis, keepdims=keepdims))
+assert servers.sum(servers.max(lazy, 0)).compute() == (x + 1)[2].sum()
+assert servers.sum(servers.files(["planned.npy"] * 2, chunk=2), 0).compute() == 6
+assert servers.sum(da.from_array(np.array(7))).compute() == 7
+assert servers.sum(da.zeros((0, 2)), 0).compute().tolist() == [0, 0]
+"""
+
+
+def test_it_works_with_dasks_query_planning(shared_server):
+    np.save(shared_server.root / "planned.npy", np.ones(3))
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    command = [sys.executable, "-c", QUERY_PLANNING, shared_server.target]
+    subprocess.run(command, env=environment, check=True, timeout=300)

@@ -15,12 +15,6 @@ NUMPY_DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4",
 SMALL_FLOATS = [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
 
 
-@pytest.fixture(params=["local", "remote"])
-def place(request, tmp_path):
-    """Gives the arguments that name a file in `tmp_path`: to the command line, or to the server."""
-    return lambda name: [tmp_path / name] if request.param == "local" else [name, "--remote"]
-
-
 @pytest.fixture
 def reduce(sumac, place, tmp_path):
     """Gives each op's result as NumPy loads it from --out."""

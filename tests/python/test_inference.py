@@ -92,6 +92,15 @@ def test_every_op_is_a_model_that_agrees_with_numpy_and_its_metadata(sumac, chan
         assert call(channel, "ModelReady", name=op, version="1").ready
         config = call(channel, "ModelConfig", name=op).config
         assert (config.name, config.max_batch_size) == (op, 0)
+        assert tuple(described.outputs[0].shape) == infer(channel, op, x.ravel()).shape
+        for tensors, metadata in (
+            (config.input, described.inputs),
+            (config.output, described.outputs),
+        ):
+            types = tensors[0].DESCRIPTOR.fields_by_name["data_type"].enum_type.values_by_number
+            assert [(t.name, types[t.data_type].name, t.dims) for t in tensors] == [
+                (t.name, f"TYPE_{t.datatype}", t.shape) for t in metadata
+            ]
 
 
 def test_every_datatype_comes_raw_or_in_its_list(channel):
@@ -141,6 +150,7 @@ def test_a_bad_request_is_refused_by_its_field(channel):
         ({"outputs": [{"name": "z"}]}, "outputs[0].name is 'z'"),
         ({"raw_input_contents": [b"123"]}, "raw_input_contents: data has too few bytes"),
         ({"raw_input_contents": [b"1234"] * 2}, "raw_input_contents has 2 entries"),
+        ({"raw_input_contents": [b"", b"1234"]}, "raw_input_contents has 2 entries"),
         ({"inputs": listed(int_contents=[1] * 4)["inputs"]}, "both"),
         (listed(int_contents=[1] * 3), "int_contents has 3 elements"),
         (listed(int_contents=[1, 2, 300, 4]), "int_contents[2] is 300"),

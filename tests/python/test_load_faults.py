@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from load_runs import SMALL, eventually, interrupt, loading, reduced_bytes, wait_for_traffic
+from name_server import name_server
 from protocol import scrape
 
 
@@ -137,27 +138,21 @@ def test_stored_tensors_are_on_every_replica_until_the_end(serve, tmp_path):
     assert [scrape(server)["sumac_stored_bytes"] for server in servers] == [0, 0]
 
 
-@pytest.mark.long
 def test_a_name_is_followed_as_its_addresses_change(serve, tmp_path, certificates):
-    wrapper = next(Path("/usr/lib").glob("*/libnss_wrapper.so"), None)
-    if wrapper is None:
-        pytest.skip("needs libnss-wrapper, to give a name several addresses")
     tls = [f"--tls-cert={certificates}/server.pem", f"--tls-key={certificates}/server.key"]
     first = serve(tmp_path, *tls, "--drain-delay=0.5")
     port = first.target.rsplit(":", 1)[1]
     second, third = (serve(tmp_path, *tls, f"--listen=127.0.0.{n}:{port}") for n in (2, 3))
-    hosts = tmp_path / "hosts"
-    hosts.write_text("127.0.0.1 sumac.test\n127.0.0.2 sumac.test\n")
-    flags = [f"--target=sumac.test:{port}", f"--tls-ca={certificates}/ca.pem", "--mode=stored"]
-    with loading(first, *flags, LD_PRELOAD=wrapper, NSS_WRAPPER_HOSTS=hosts) as load:
-        first.process.terminate()
-        first.process.wait()
-        wait_for_traffic(second)
-        # The wrapper knows a change by the second of the last one.
-        hosts.write_text("127.0.0.2 sumac.test\n127.0.0.3 sumac.test\n")
-        os.utime(hosts, (0, 1))
-        wait_for_traffic(third)
-        report = interrupt(load)
+    with name_server() as zone:
+        zone.addresses = ["127.0.0.1", "127.0.0.2"]
+        flags = [f"--target={zone.host}:{port}", f"--tls-ca={certificates}/ca.pem", "--mode=stored"]
+        with loading(first, *flags) as load:
+            first.process.terminate()
+            first.process.wait()
+            wait_for_traffic(second)
+            zone.addresses = ["127.0.0.2", "127.0.0.3"]
+            wait_for_traffic(third)
+            report = interrupt(load)
     assert report["error_messages"] == {}
     assert set(report["replicas"]) == {first.target, second.target, third.target}
     assert [scrape(server)["sumac_stored_bytes"] for server in (second, third)] == [0, 0]

@@ -31,7 +31,11 @@ for name, array in np.load("inputs.npz").items():
     datatype, op = name.split()
     assert client.is_model_ready(op, headers=headers)
     assert client.get_model_metadata(op, headers=headers).inputs[0].name == "x"
-    assert client.get_model_config(op, headers=headers).config.name == op
+    config = client.get_model_config(op, as_json=True, headers=headers)["config"]
+    assert config["name"] == op
+    assert config["input"] == [{"name": "x", "data_type": "TYPE_FP32", "dims": ["-1"]}]
+    output = client.get_model_metadata(op, headers=headers).outputs[0]
+    assert config["output"] == [{"name": "y", "data_type": f"TYPE_{output.datatype}"}]
     x = triton.InferInput("x", array.shape, datatype)
     x.set_data_from_numpy(array.astype(triton_to_np_dtype(datatype)))
     reply = client.infer(op, [x], parameters={"axes": 1}, priority=1, timeout=9, headers=headers)

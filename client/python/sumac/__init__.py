@@ -14,6 +14,7 @@ from sumac._errors import (
     CancelledError,
     DeadlineExceededError,
     FailedPreconditionError,
+    InputError,
     InvalidArgumentError,
     NotFoundError,
     OutOfRangeError,
@@ -22,6 +23,7 @@ from sumac._errors import (
     SumacError,
     UnauthenticatedError,
     UnavailableError,
+    UnreadDataWarning,
 )
 from sumac._handles import FileTensor, StoredTensor
 from sumac._info import GpuInfo, ServerInfo, ServerLimits
@@ -44,6 +46,7 @@ __all__ = [
     "FailedPreconditionError",
     "FileTensor",
     "GpuInfo",
+    "InputError",
     "InvalidArgumentError",
     "NotFoundError",
     "OutOfRangeError",
@@ -59,4 +62,5 @@ __all__ = [
     "SumacError",
     "UnauthenticatedError",
     "UnavailableError",
+    "UnreadDataWarning",
 ]

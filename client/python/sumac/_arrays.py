@@ -1,51 +1,12 @@
-"""Turns what a caller holds into a NumPy view, and a view into the bytes of the wire."""
+"""Turns a NumPy array into the bytes of the wire."""
 
 import math
-import sys
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sumac import _pb as pb
 from sumac._types import Array, dtype_to_wire, quantization_to_wire
-
-
-def as_array(x: ArrayLike) -> Array:
-    """A view of `x`, where it has memory to view. Refuses what would silently change on the way."""
-    if type(x) is np.ndarray:
-        return x
-    # Whoever holds a tensor has imported torch, and nobody else should wait for it.
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(x, torch.Tensor):
-        return _view_of_torch(x, torch)
-    if np.ma.is_masked(x):
-        raise TypeError("a masked array would lose its mask; use x.filled(np.nan) and skip_nan")
-    if getattr(x, "__dask_graph__", lambda: None)() is not None:
-        raise TypeError("a Dask array would be computed whole; use sumac.dask, or x.compute()")
-    array = np.asarray(x)
-    # NumPy makes floats of a list of integers that it cannot hold in int64.
-    if isinstance(x, list | tuple) and array.dtype == np.float64 and np.any(array >= 2.0**63):
-        exact = np.asarray(x, dtype=object)
-        if all(isinstance(value, int) for value in exact.flat):
-            if exact.min() < 0:
-                raise TypeError("the list's integers fit neither int64 nor uint64; use floats")
-            return exact.astype(np.uint64)
-    return array
-
-
-def _view_of_torch(tensor: Any, torch: Any) -> Array:
-    tensor = tensor.detach().resolve_conj().resolve_neg()
-    name = str(tensor.dtype).removeprefix("torch.")
-    array: Array
-    if name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
-        # torch gives NumPy only the dtypes that NumPy itself has.
-        codes = tensor.view(torch.int16 if name == "bfloat16" else torch.int8)
-        array = codes.numpy().view(name)
-    else:
-        array = tensor.numpy()
-    return array
 
 
 def describe(array: Array, quantization: tuple[float, int] | None) -> pb.Tensor:

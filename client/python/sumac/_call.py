@@ -3,22 +3,31 @@
 import math
 import random
 import time
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeAlias, TypeVar, cast
 
 from google.protobuf.message import Message
 
 from sumac import _pb as pb
-from sumac._errors import ResourceExhaustedError, SumacError, UnavailableError, bad_reply, error_for
+from sumac._connection import Connection
+from sumac._errors import (
+    ResourceExhaustedError,
+    SumacError,
+    UnavailableError,
+    bad_reply,
+    error_for,
+    never_left,
+)
 from sumac._progress import Progress, Report
 from sumac._request import Request, Results
-from sumac._settings import Settings
 from sumac._streams import Download, Upload
 from sumac._transport import BUSY, Transport
-from sumac._types import Array
+from sumac._types import DTYPE_NAMES, Array
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
+L = TypeVar("L", pb.ListTensorsResponse, pb.DescribeFileResponse)
+Listing: TypeAlias = pb.ListTensorsRequest | pb.DescribeFileRequest
 
 # Beyond one piece, a stream overlaps reading, sending and reducing, and so repays its set-up.
 _PIECE_BYTES = 1 << 20
@@ -33,6 +42,8 @@ _ALWAYS_FITS = 16 << 10
 _ENVELOPE_BYTES = 8 << 10
 # A longer timeout is none, and would overflow gRPC's clock.
 _LONGEST_TIMEOUT = 1e9
+# Seconds between two looks for a server, while replicas are being replaced.
+_ROUTE_PAUSE = 0.025
 
 # Its own, so that a retry does not disturb a program's seeded numbers.
 _jitter = random.SystemRandom()
@@ -43,31 +54,45 @@ def pause_before(retry: int) -> float:
     return 0.1 * (1 << min(retry, 5)) * _jitter.uniform(0.7, 1.3)
 
 
-class Connection:
-    """The transports to a target, and what has been learnt of its servers."""
-
-    def __init__(self, settings: Settings, transport: type[Transport]) -> None:
-        # Stored tensors are in one replica's memory, so the calls that use them keep to one.
-        self.pinned = transport(settings, spread=False)
-        self.spread = self.pinned if settings.names_one_server else transport(settings, spread=True)
-        self.max_message_bytes: int | None = None
-
-    def close(self) -> None:
-        for transport in {self.pinned, self.spread}:
-            transport.close()
-
-
 class Call:
     def __init__(
         self, connection: Connection, timeout: float | None, uses_store: bool = False
     ) -> None:
         self._connection = connection
-        self._transport = connection.pinned if uses_store else connection.spread
+        # Stored tensors are in one replica's memory, so the calls that use them keep to one.
+        self._may_spread = not (uses_store or connection.settings.names_one_server)
+        self._spread = self._may_spread
         if timeout is None:
-            timeout = self._transport.settings.timeout
+            timeout = connection.settings.timeout
         if timeout is not None and math.isnan(timeout):
             raise ValueError("timeout is NaN; use seconds, or None")
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+
+    @property
+    def _transport(self) -> Transport:
+        return self._connection.transport(self._spread)
+
+    async def _route(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeats an attempt that never left, while there is another way or may soon be one."""
+        while True:
+            try:
+                answer = await attempt()
+            except UnavailableError as error:
+                if not never_left(error.code, error.message):
+                    raise
+                if self._spread:
+                    # With no healthy address left, a server that is draining still answers.
+                    self._spread = False
+                    continue
+                self._spread = self._may_spread
+                if time.monotonic() + _ROUTE_PAUSE >= min(
+                    self._connection.patient_until(), self._deadline
+                ):
+                    raise
+                await self._transport.sleep(_ROUTE_PAUSE)
+            else:
+                self._connection.note_answer()
+                return answer
 
     def _time_left(self) -> float | None:
         left = self._deadline - time.monotonic()
@@ -80,7 +105,7 @@ class Call:
         retry = 0
         while True:
             try:
-                return await attempt()
+                return await self._route(attempt)
             except ResourceExhaustedError:
                 # The server may have been started again, with a lower limit.
                 self._connection.max_message_bytes = None
@@ -88,8 +113,12 @@ class Call:
             except UnavailableError as error:
                 pause = pause_before(retry)
                 if (
-                    retry >= self._transport.settings.retries
-                    or not (harmless() or error.message.startswith(BUSY))
+                    retry >= self._connection.settings.retries
+                    or not (
+                        harmless()
+                        or error.message.startswith(BUSY)
+                        or never_left(error.code, error.message)
+                    )
                     or time.monotonic() + pause >= self._deadline
                 ):
                     raise
@@ -103,6 +132,14 @@ class Call:
                 lambda: self._transport.unary(rpc, data, self._time_left()), lambda: harmless
             )
         )
+
+    async def listing(self, rpc: str, request: Listing, reply: type[L]) -> L:
+        """Asks again if a dtype was withheld. An older server would refuse `known_dtypes`."""
+        response = await self.unary(rpc, request, reply)
+        if not response.withheld_dtypes or request.known_dtypes:
+            return response
+        request.known_dtypes.extend(cast("Iterable[pb.Dtype]", DTYPE_NAMES))
+        return await self.unary(rpc, request, reply)
 
     async def info(self) -> pb.GetServerInfoResponse:
         request = pb.GetServerInfoRequest()

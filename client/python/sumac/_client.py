@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-from sumac._call import Connection
+from sumac._connection import Connection
 from sumac._ops import OpOptions, Ops
 from sumac._request import Input, Result
 from sumac._service import Service
@@ -44,6 +44,8 @@ def _blocking(
 
 class Client(Ops[Input, Result]):
     """One connection to a server, made at the first call. Threads may share it.
+
+    It can be pickled for a worker process, where it connects anew. The pickle holds its secrets.
 
     `target` is HOST:PORT or unix:PATH; by default $SUMAC_TARGET, or 127.0.0.1:50051. The options
     are timeout, retries, tls, tls_ca, tls_cert, tls_key, tls_server_name, token, token_file and

@@ -1,5 +1,7 @@
 """One exception for each gRPC status that the server gives."""
 
+import re
+
 import grpc
 
 
@@ -7,6 +9,14 @@ class SumacError(Exception):
     """A call failed. `code` is its gRPC status, and `message` is the server's."""
 
     code: grpc.StatusCode = grpc.StatusCode.UNKNOWN
+
+    def __init__(self, *args: object, message: str | None = None) -> None:
+        # PyTorch's DataLoader rebuilds a worker's exception with the keyword.
+        super().__init__(*(args if message is None else (message,)))
+
+    def __str__(self) -> str:
+        # tblib rebuilds an OSError with an errno of None, which that class would show.
+        return BaseException.__str__(self)
 
     @property
     def message(self) -> str:
@@ -17,6 +27,10 @@ class InvalidArgumentError(SumacError, ValueError):
     """The request makes no sense, or a file is damaged."""
 
     code = grpc.StatusCode.INVALID_ARGUMENT
+
+
+class InputError(InvalidArgumentError, TypeError):
+    """What was given as an input cannot become an array without changing its meaning."""
 
 
 class OutOfRangeError(SumacError, OverflowError):
@@ -79,6 +93,10 @@ class CancelledError(SumacError):
     code = grpc.StatusCode.CANCELLED
 
 
+class UnreadDataWarning(UserWarning):
+    """A file holds data that a reader would miss, such as bytes after its last tensor."""
+
+
 _CLASSES = {error.code: error for error in SumacError.__subclasses__()}
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -93,3 +111,16 @@ def error_for(code: grpc.StatusCode | int, message: str) -> SumacError:
 
 def bad_reply(fault: str) -> SumacError:
     return error_for(grpc.StatusCode.INTERNAL, f"the server's reply {fault}")
+
+
+# gRPC tells it in no other way.
+_NEVER_LEFT = re.compile(
+    r"(\S+ is unavailable: )?(connections to all backends failing"
+    r"|failed to connect to all addresses|errors resolving"
+    r"|DNS resolution failed|empty address list)"
+)
+
+
+def never_left(code: grpc.StatusCode, message: str) -> bool:
+    """Whether a call failed for want of a connection, so that no server has seen it."""
+    return code == grpc.StatusCode.UNAVAILABLE and bool(_NEVER_LEFT.match(message))

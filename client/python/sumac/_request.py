@@ -12,6 +12,7 @@ from sumac import _arrays, _types
 from sumac import _pb as pb
 from sumac._errors import FailedPreconditionError, InvalidArgumentError, bad_reply
 from sumac._handles import FileTensor, StoredTensor, name_in_request
+from sumac._inputs import as_array
 from sumac._types import Array, Axis, Device
 
 Input: TypeAlias = ArrayLike | StoredTensor | FileTensor
@@ -83,7 +84,7 @@ class Request:
             result_quantization=_types.quantization_to_wire(options.get("result_quantization")),
             device=_types.device_to_wire(options.get("device")),
         )
-        source = x if isinstance(x, StoredTensor | FileTensor) else _arrays.as_array(x)
+        source = x if isinstance(x, StoredTensor | FileTensor) else as_array(x)
         axes = _types.reduced_axes(axis, source.ndim)
         self._shape = _types.result_shape(source.shape, axes, bool(options.get("keepdims")))
 

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Unpack
 
@@ -9,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from sumac import _arrays
 from sumac import _pb as pb
-from sumac._call import Call, Connection
-from sumac._errors import InvalidArgumentError, NotFoundError, SumacError
+from sumac._call import Call
+from sumac._connection import Connection
+from sumac._errors import InvalidArgumentError, NotFoundError, SumacError, UnreadDataWarning
 from sumac._handles import FileTensor, StoredTensor, file_from_wire, stored_from_wire
 from sumac._info import ServerInfo, info_from_wire
+from sumac._inputs import as_array
 from sumac._progress import Report, reporting
 from sumac._request import Input, Options, Request, Results
 from sumac._settings import FilePath
@@ -86,7 +89,7 @@ class Service:
     ) -> StoredTensor:
         """Stores `x` in the server's memory, for `ttl` seconds or else until it is deleted."""
         call = Call(self._connection, timeout, uses_store=True)
-        array = _arrays.as_array(x)
+        array = as_array(x)
         first = pb.PutTensorRequest(
             name=name,
             tensor=_arrays.describe(array, quantization),
@@ -103,7 +106,7 @@ class Service:
         request = pb.ListTensorsRequest()
         tensors: list[StoredTensor] = []
         while True:
-            page = await call.unary("ListTensors", request, pb.ListTensorsResponse)
+            page = await call.listing("ListTensors", request, pb.ListTensorsResponse)
             tensors += map(stored_from_wire, page.tensors)
             if not page.next_page_token:
                 return tensors
@@ -116,17 +119,29 @@ class Service:
                 return tensor
         raise NotFoundError(f"no tensor is stored under the name {name!r}")
 
-    async def delete(self, tensor: str | StoredTensor, *, timeout: float | None = None) -> None:
-        """Deletes whatever is stored under a name, or under a handle's name."""
+    async def delete(
+        self,
+        tensor: str | StoredTensor,
+        *,
+        version: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Deletes whatever is stored under a name, or under a handle's name.
+
+        With `version`, such as a handle's, a tensor that has replaced that one stays, and this
+        raises FailedPreconditionError.
+        """
+        if version == "":
+            raise InvalidArgumentError("version is empty; to delete any version, leave it out")
         name = tensor.name if isinstance(tensor, StoredTensor) else tensor
-        request = pb.DeleteTensorRequest(name=name)
+        request = pb.DeleteTensorRequest(name=name, version=version)
         call = Call(self._connection, timeout, uses_store=True)
         await call.unary("DeleteTensor", request, pb.DeleteTensorResponse, harmless=False)
 
     async def file(
         self, path: FilePath, name: str | None = None, *, timeout: float | None = None
     ) -> FileTensor:
-        """A handle on a tensor in a file under the server's data root.
+        """A handle on a tensor in a file, or in a model's folder, under the server's data root.
 
         `name` may be left out if the file holds one tensor.
         """
@@ -159,7 +174,10 @@ class Service:
     async def _describe(self, path: str, timeout: float | None) -> list[pb.FileTensorInfo]:
         call = Call(self._connection, timeout)
         request = pb.DescribeFileRequest(path=path)
-        return list((await call.unary("DescribeFile", request, pb.DescribeFileResponse)).tensors)
+        response = await call.listing("DescribeFile", request, pb.DescribeFileResponse)
+        for warning in response.warnings:
+            warnings.warn(warning, UnreadDataWarning, stacklevel=1)
+        return list(response.tensors)
 
 
 def _readable(path: str, info: pb.FileTensorInfo) -> FileTensor:

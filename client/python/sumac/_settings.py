@@ -2,14 +2,15 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias, TypedDict
 
 import grpc
 
+from sumac._errors import never_left
 from sumac._request import check_names
+from sumac._target import is_loopback, is_one_server, proxy_variable
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -22,6 +23,8 @@ _CHANNEL_OPTIONS = {
     # gRPC's own pauses, from one second to two minutes, would outlast the retries.
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 2_000,
+    # In gRPC's own 30 seconds between two lookups of a name, all its replicas may be replaced.
+    "grpc.dns_min_time_between_resolutions_ms": 500,
     # Ends the calls to a machine that has vanished without closing its connections.
     "grpc.keepalive_time_ms": 30_000,
     "grpc.http2.max_pings_without_data": 0,
@@ -31,7 +34,6 @@ _CHANNEL_OPTIONS = {
 _SPREADING = json.dumps(
     {"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}
 )
-_ONE_SERVER = re.compile(r"unix(-abstract)?:.*|(localhost|[\d.]+|\[.*\])(:\d+)?")
 
 
 class ClientOptions(TypedDict, total=False):
@@ -69,20 +71,21 @@ def check_options(options: ClientOptions) -> None:
 
 
 class Settings:
-    """A client's options, checked, with their files read."""
+    """A client's options, checked, with their files read. They can be pickled."""
 
     def __init__(self, target: str | None, options: ClientOptions) -> None:
         check_options(options)
         if target is None:
             target = os.environ.get("SUMAC_TARGET") or "127.0.0.1:50051"
         self.target = target
-        self.names_one_server = bool(_ONE_SERVER.fullmatch(target))
+        self.names_one_server = is_one_server(target)
         self.timeout = options.get("timeout")
         self.retries = options.get("retries", DEFAULT_RETRIES)
         token = _token(options)
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self._credentials = _credentials(options)
-        self._arguments = {**_CHANNEL_OPTIONS, **options.get("channel_options", {})}
+        self._pems = _pems(options)
+        direct = {"grpc.enable_http_proxy": 0} if is_loopback(target) else {}
+        self._arguments = {**_CHANNEL_OPTIONS, **direct, **options.get("channel_options", {})}
         if name := options.get("tls_server_name"):
             self._arguments["grpc.ssl_target_name_override"] = name
 
@@ -90,17 +93,25 @@ class Settings:
         """With `spread`, calls take turns among the target's addresses. Else they keep to one."""
         config = {"grpc.service_config": _SPREADING} if spread else {}
         arguments = list({**config, **self._arguments}.items())
-        if self._credentials is None:
+        if self._pems is None:
             return grpc.insecure_channel(self.target, arguments)
-        return grpc.secure_channel(self.target, self._credentials, arguments)
+        credentials = grpc.ssl_channel_credentials(*self._pems)
+        return grpc.secure_channel(self.target, credentials, arguments)
 
     def advice(self, code: grpc.StatusCode, message: str) -> str | None:
         """Which options might mend a failure that gRPC or the server cannot put in our terms."""
         if code == grpc.StatusCode.UNAUTHENTICATED and not self.metadata:
             return "give the client token= or token_file=, or set SUMAC_TOKEN"
+        proxy = self._arguments.get("grpc.enable_http_proxy", 1) and proxy_variable(self.target)
+        # Only a certificate shows that a proxy has let the connection through.
+        if proxy and never_left(code, message) and "certificate" not in message.lower():
+            return (
+                f"the proxy in ${proxy} did not lead to it; "
+                "check that, or add the host to $no_proxy"
+            )
         if "failed to connect" not in message or "Connection refused" in message:
             return None
-        if self._credentials is None:
+        if self._pems is None:
             return "if the server uses TLS, give the client tls=True or tls_ca="
         return "check that the server uses TLS, and tls_ca, tls_server_name, tls_cert and tls_key"
 
@@ -108,7 +119,7 @@ class Settings:
 def _token(options: ClientOptions) -> str:
     token, path = options.get("token"), options.get("token_file")
     if path is not None:
-        token = Path(path).read_text().strip().partition("\n")[0]
+        token = _text("token_file", path).strip().partition("\n")[0]
         if not token:
             raise ValueError(f"token_file {str(path)!r} holds no token")
     token = (os.environ.get("SUMAC_TOKEN", "") if token is None else token).strip()
@@ -117,7 +128,8 @@ def _token(options: ClientOptions) -> str:
     return token
 
 
-def _credentials(options: ClientOptions) -> grpc.ChannelCredentials | None:
+def _pems(options: ClientOptions) -> tuple[bytes | None, ...] | None:
+    """The authorities, the key and the certificate; None without TLS."""
     ca, key, cert = options.get("tls_ca"), options.get("tls_key"), options.get("tls_cert")
     if (
         not options.get("tls")
@@ -126,15 +138,22 @@ def _credentials(options: ClientOptions) -> grpc.ChannelCredentials | None:
         and not options.get("tls_server_name")
     ):
         return None
-    return grpc.ssl_channel_credentials(
-        _pem("tls_ca", ca), _pem("tls_key", key), _pem("tls_cert", cert)
-    )
+    return _pem("tls_ca", ca), _pem("tls_key", key), _pem("tls_cert", cert)
 
 
 def _pem(option: str, path: FilePath | None) -> bytes | None:
     if path is None:
         return None
-    text = Path(path).read_bytes()
-    if b"-----BEGIN " not in text:
+    text = _text(option, path)
+    if "-----BEGIN " not in text:
         raise ValueError(f"{option} {str(path)!r} is not a PEM file")
+    return text.encode()
+
+
+def _text(option: str, path: FilePath) -> str:
+    text = Path(path).read_text("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError(
+            f"{option} {str(path)!r} is not UTF-8 text; save it so, not as UTF-16 or DER"
+        )
     return text

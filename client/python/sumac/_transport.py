@@ -81,10 +81,8 @@ class Transport(abc.ABC):
         self.settings = settings
         self._channel = settings.open_channel(spread)
         self._unary_method = functools.cache(self._channel.unary_unary)
-        self._closed = False
 
     async def unary(self, rpc: str, request: bytes, timeout: float | None) -> bytes:
-        self._check_open()
         method = self._unary_method(_SERVICE + rpc)
         try:
             return await self._invoke(method, request, timeout)
@@ -103,7 +101,6 @@ class Transport(abc.ABC):
         timeout: float | None,
     ) -> None:
         """Gives each reply to `take`. If that or `requests` raises, cancels the call and raises."""
-        self._check_open()
         method = self._channel.stream_stream(_SERVICE + rpc)
         start = functools.partial(method, timeout=timeout, metadata=self.settings.metadata)
         stream = _Stream(start, requests)
@@ -116,7 +113,6 @@ class Transport(abc.ABC):
         raise failure
 
     def close(self) -> None:
-        self._closed = True
         closing = threading.Thread(target=self._channel.close, name="sumac-close", daemon=True)
         try:
             closing.start()
@@ -132,10 +128,6 @@ class Transport(abc.ABC):
 
     @abc.abstractmethod
     async def _wait_for(self, blocking: Callable[[], None]) -> None: ...
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise ValueError("the client is closed")
 
     def _explain(self, error: Any) -> SumacError:
         code = error.code()

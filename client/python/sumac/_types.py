@@ -31,7 +31,8 @@ def names_of(enum: Any) -> dict[int, str]:
 
 
 OP_NAMES = names_of(pb.Op)
-DTYPE_NAMES = names_of(pb.Dtype)
+# An older ml_dtypes lacks some.
+DTYPE_NAMES = {number: name for number, name in names_of(pb.Dtype).items() if name in np.sctypeDict}
 DEVICE_NAMES = names_of(pb.Device)
 OPS = tuple(OP_NAMES.values())
 

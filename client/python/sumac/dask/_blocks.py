@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sumac._arrays import as_array
 from sumac._errors import OutOfRangeError
 from sumac._handles import FileTensor
+from sumac._inputs import as_array
 from sumac._request import Options
 from sumac._types import Array, DType, Shape
 from sumac.dask._failover import Pool

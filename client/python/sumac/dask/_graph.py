@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import operator
 import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import dask.array as da
 import numpy as np
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 from sumac._request import Result
@@ -57,12 +59,19 @@ def _cuts(sizes: Shape) -> list[_Cut]:
     return [_Cut(i, start, n) for i, (start, n) in enumerate(zip(starts, sizes, strict=False)) if n]
 
 
+def _nested_keys(x: da.Array) -> Any:
+    """The key of each block, in lists as deep as `x` has axes."""
+    keys = x.__dask_keys__()
+    return keys if x.ndim else keys[0]
+
+
 def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
     """The lazy result of each op. `x` has elements, though some of its blocks may have none."""
     token = uuid.uuid4().hex
     cuts = [_cuts(sizes) for sizes in x.chunks]
     kept = [axis for axis in range(len(cuts)) if axis not in job.axes]
     tasks: dict[Any, Any] = {}
+    keys = None if isinstance(x, JoinedFiles) else _nested_keys(x)
 
     # For each block of the results, in row-major order: the tasks whose states make it up.
     trees: dict[tuple[_Cut, ...], list[Any]] = {}
@@ -73,7 +82,7 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
         if isinstance(x, JoinedFiles):
             tasks[key] = (functools.partial(start, x.blocks[numbers[x.axis]]),)
         else:
-            tasks[key] = (start, (x.name, *numbers))
+            tasks[key] = (start, functools.reduce(operator.getitem, numbers, keys))
         trees.setdefault(tuple(block[axis] for axis in kept), []).append(key)
 
     merge = functools.partial(_merge, job)
@@ -93,18 +102,24 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
         for axis in range(len(cuts))
         if axis in kept or job.options.get("keepdims")
     )
-    places = list(
-        zip(np.ndindex(*map(len, chunks)), itertools.product(*chunks), roots, strict=True)
-    )
+    places = list(zip(itertools.product(*chunks), roots, strict=True))
     results = {}
     for op, dtype in job.results.items():
-        name = f"sumac-{op}-{token}"
+        # With query planning an array cannot be made of a graph, except as Dask persists one. There
+        # `empty` takes no name, so only the second step makes the keys this result's own.
+        like = da.empty(tuple(map(sum, chunks)), chunks=chunks, dtype=dtype).map_blocks(
+            np.copy,
+            name=f"sumac-{op}-{token}",
+            dtype=dtype,
+            meta=np.empty((0,) * len(chunks), dtype),
+        )
+        rebuild, arguments = like.__dask_postpersist__()
         layer: dict[Any, Any] = {
-            (name, *place): (functools.partial(_finish, job, op, shape), root)
-            for place, shape, root in places
+            key: (functools.partial(_finish, job, op, shape), root)
+            for key, (shape, root) in zip(flatten(like.__dask_keys__()), places, strict=True)
         }
         whole = HighLevelGraph(
-            {**graph.layers, name: layer}, {**graph.dependencies, name: {shared}}
+            {**graph.layers, like.name: layer}, {**graph.dependencies, like.name: {shared}}
         )
-        results[op] = da.Array(whole, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+        results[op] = rebuild(whole, *arguments)
     return results

@@ -83,7 +83,10 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
         )
         if sample.size == 0:
             shape = result_shape(x.shape, axes, bool(options.get("keepdims")))
-            return {op: da.broadcast_to(empty, shape) for op, empty in samples.items()}
+            return {
+                op: da.full(shape, np.resize(empty, 1)[0], dtype=empty.dtype)
+                for op, empty in samples.items()
+            }
 
         dtypes = {op: result.dtype for op, result in samples.items()}
         job = Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout)
