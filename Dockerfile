@@ -42,7 +42,9 @@ LABEL org.opencontainers.image.title="Sumac" \
 # For `sumac --tls`. gRPC looks here if the base image has no authorities of its own.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/ca-bundle.pem
 COPY --from=build /opt/sumac /opt/sumac
+# NVIDIA's runtime registers the driver with the loader. GKE only mounts it, in /usr/local/nvidia.
 ENV PATH=/opt/sumac/bin:$PATH \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
     SUMAC_LISTEN=0.0.0.0:50051 \
     SUMAC_METRICS_LISTEN=0.0.0.0:9464 \
     SUMAC_HEALTH_LISTEN=127.0.0.1:50052 \

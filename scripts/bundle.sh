@@ -59,6 +59,16 @@ copy_toolkit_licence() {
   fail "$toolkit has no licence for $1; use ./run install-cuda, or SUMAC_CMAKE_ARGS=-DSUMAC_CUDA=OFF"
 }
 
+# copy_civetweb_licence FOLDER: prometheus-cpp has this server inside it, and its licence only at the
+# top of a header.
+copy_civetweb_licence() {
+  local header=$environments/build/include/prometheus/civetweb.h version
+  version=$(sed -n 's/^#define CIVETWEB_VERSION "\(.*\)"/\1/p' "$header")
+  mkdir -p "$1/civetweb"
+  sed -E '\|\*/|Q; s|^.\* ?||' "$header" >"$1/civetweb/LICENSE"
+  echo "civetweb $version: MIT" >>"$1/INDEX"
+}
+
 # copy_licences FOLDER PROGRAM...: of shared, static and header-only libraries alike.
 copy_licences() {
   local folder=$1 files prefix record runtime
@@ -74,6 +84,7 @@ copy_licences() {
         grep -rlFf - --include="*.json" "$prefix/conda-meta" | sort
     )
   done
+  [[ ! -d $folder/prometheus-cpp ]] || copy_civetweb_licence "$folder"
   runtime=$(grep -m 1 '/libcudart_static\.a$' <<<"$files") || return 0
   [[ $runtime == "$environments"/* ]] || copy_toolkit_licence "$runtime" "$folder"
 }
@@ -96,6 +107,7 @@ bundle() {
 # archive FOLDER FILE: whoever unpacks it may read all of it, whatever the owner and umask here.
 archive() {
   mkdir -p "$(dirname "$2")"
-  tar -C "${1%/*}" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX -czf "$2" "${1##*/}"
+  tar -C "${1%/*}" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX -czf "$2.new" "${1##*/}"
+  mv "$2.new" "$2"
   say "Made ${2#"$root/"}, $(du -m "$2" | cut -f 1) MiB"
 }

@@ -75,10 +75,10 @@ def set_flags(settings):
     return [f"--set={setting}" for setting in settings]
 
 
-def render(*settings, release="sumac", namespace="default"):
+def render(*settings, release="sumac", namespace="default", flags=()):
     """The chart's objects, by KIND/NAME."""
     command = [tools("deploy") / "helm", "template", release, CHART, "--namespace", namespace]
-    return by_name(yaml.safe_load_all(run(*command, *set_flags(settings))))
+    return by_name(yaml.safe_load_all(run(*command, *flags, *set_flags(settings))))
 
 
 class Daemon:

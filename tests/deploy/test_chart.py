@@ -62,6 +62,28 @@ def test_the_autoscaler_alone_sets_the_replicas():
     assert "replicas" not in render("autoscaling.enabled=true")["StatefulSet/sumac"]["spec"]
 
 
+@pytest.mark.parametrize(("before", "kept"), [(5, 5), (1, 2)])
+def test_an_upgrade_that_cannot_see_the_cluster_turns_the_autoscaler_on_without_a_drop(
+    before, kept
+):
+    objects = render(f"replicas={before},autoscaling.enabled=true", flags=["--is-upgrade"])
+    assert objects["StatefulSet/sumac"]["spec"]["replicas"] == kept
+
+
+def test_callers_get_time_to_find_a_new_replica_before_the_next_stops():
+    # CoreDNS keeps an answer for 30 seconds.
+    assert render()["StatefulSet/sumac"]["spec"]["minReadySeconds"] > 30
+    assert render("minReadySeconds=3")["StatefulSet/sumac"]["spec"]["minReadySeconds"] == 3
+
+
+@pytest.mark.parametrize(("settings", "protocol"), [([], "tls"), (PLAIN, "grpc")])
+def test_a_mesh_is_told_whether_the_port_speaks_tls(settings, protocol):
+    objects = render(*settings)
+    for service in "Service/sumac", "Service/sumac-headless":
+        port = objects[service]["spec"]["ports"][0]
+        assert (port["name"], port["appProtocol"]) == ("grpc", protocol)
+
+
 @pytest.mark.parametrize(
     ("setting", "complaint"),
     [

@@ -97,6 +97,18 @@ def test_upgrades_keep_secrets_and_renew_a_certificate_only_for_a_reason(cluster
     assert changed_by(*settings) == {"ca", "tls", "client"}
 
 
+def test_upgrades_under_the_autoscaler_keep_the_replicas_that_run(cluster):
+    def replicas_after(*settings):
+        cluster.install(*settings)
+        return cluster.get("statefulsets")["StatefulSet/sumac"]["spec"]["replicas"]
+
+    assert replicas_after("replicas=3") == 3
+    assert replicas_after("autoscaling.enabled=true") == 3
+    # As the autoscaler would.
+    cluster.kubectl("scale", "statefulset/sumac", "--replicas=5")
+    assert replicas_after("autoscaling.enabled=true", "podLabels.a=b") == 5
+
+
 @pytest.mark.parametrize("mutual", ["false", "true"])
 def test_the_notes_lead_to_an_answer_after_an_upgrade(cluster, tmp_path, mutual):
     cluster.install()

@@ -72,6 +72,13 @@ def test_it_has_the_licences_of_shared_and_header_only_libraries(package):
         assert any(path.is_file() for path in (package / "licenses" / name).rglob("*")), name
 
 
+def test_it_has_the_licence_of_the_web_server_inside_the_metrics_library(package):
+    assert re.search(r"^civetweb [\d.]+: MIT$", (package / "licenses/INDEX").read_text(), re.M)
+    text = (package / "licenses/civetweb/LICENSE").read_text()
+    assert text.startswith("Copyright")
+    assert text.endswith("THE SOFTWARE.\n")
+
+
 def test_it_has_the_licence_of_a_cuda_runtime_that_is_linked_in(package):
     has_runtime = b"libcuda.so.1" in (package / "bin/sumac-server").read_bytes()
     assert ("cuda-cudart" in (package / "licenses/INDEX").read_text()) == has_runtime
@@ -83,3 +90,27 @@ def test_it_has_every_proto_file(package):
 
     assert Path("proto/sumac/v1/reducer.proto") in protos(package)
     assert protos(package) == protos(ROOT)
+
+
+def test_the_image_looks_for_the_driver_where_gke_mounts_it():
+    runtime = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
+    folders = re.search(r"^(?:ENV)? +LD_LIBRARY_PATH=(\S+)", runtime, re.MULTILINE)[1]
+    assert "/usr/local/nvidia/lib64" in folders.split(":")
+
+
+def test_cmake_refuses_another_version_of_grpc(tmp_path):
+    [asked] = re.findall(r"find_package\(gRPC .*\)", (ROOT / "CMakeLists.txt").read_text())
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.25)\nproject(trial NONE)\n{asked}\n"
+    )
+    (tmp_path / "gRPCConfig.cmake").touch()
+    ours = (ENVIRONMENTS / "build/lib/cmake/grpc/gRPCConfigVersion.cmake").read_text()
+    pinned = re.search(r"libgrpc=(\S+)", (ROOT / "environment.yml").read_text())[1]
+    for version, accepted in [(f"{pinned}.9", True), ("1.51.0", False), ("1.999.0", False)]:
+        changed = re.sub(r'(set\(PACKAGE_VERSION )"[^"]*"', rf'\1"{version}"', ours)
+        (tmp_path / "gRPCConfigVersion.cmake").write_text(changed)
+        command = [ENVIRONMENTS / "build/bin/cmake", "-G", "Ninja", "-S.", f"-B{version}"]
+        command += [f"-DCMAKE_MAKE_PROGRAM={ENVIRONMENTS}/build/bin/ninja"]
+        command += [f"-DCMAKE_PREFIX_PATH={tmp_path}", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF"]
+        ended = subprocess.run(command, cwd=tmp_path, env=BARE, capture_output=True, text=True)
+        assert (ended.returncode == 0) == accepted, ended.stderr

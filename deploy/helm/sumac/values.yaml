@@ -12,6 +12,10 @@ fullnameOverride: ""
 # Ignored while the autoscaler is on.
 replicas: 1
 
+# How long a new replica is ready before an upgrade stops the next. Callers must find its address
+# in that time, so make it longer than your cluster's DNS keeps an answer.
+minReadySeconds: 35
+
 # The server starts a worker for each core of the CPU limit, and takes half of the memory limit
 # as its budget.
 resources:

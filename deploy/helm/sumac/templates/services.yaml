@@ -1,3 +1,5 @@
+{{- /* A mesh would else go by the port's name, and take TLS for plain HTTP/2. */ -}}
+{{- $protocol := .Values.tls.enabled | ternary "tls" "grpc" -}}
 # One address for all replicas. Each connection stays with the replica that it first reached.
 apiVersion: v1
 kind: Service
@@ -11,7 +13,7 @@ spec:
   selector:
     {{- include "sumac.selector" . | nindent 4 }}
   ports:
-    - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: grpc, port: 50051, targetPort: grpc, appProtocol: {{ $protocol }}}
 ---
 # An address for each ready replica, and a name for each. The metrics are only here, where no
 # load balancer can publish them.
@@ -24,5 +26,5 @@ spec:
   selector:
     {{- include "sumac.selector" . | nindent 4 }}
   ports:
-    - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: grpc, port: 50051, targetPort: grpc, appProtocol: {{ $protocol }}}
     - {name: metrics, port: 9464, targetPort: metrics}

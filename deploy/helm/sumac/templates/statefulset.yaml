@@ -30,7 +30,12 @@ spec:
   podManagementPolicy: Parallel
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
+  {{- else if .Release.IsUpgrade }}
+  {{- /* To leave the field out of an upgrade would set it back to 1. */}}
+  {{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "sumac.name" .) }}
+  replicas: {{ dig "spec" "replicas" (max .Values.replicas .Values.autoscaling.minReplicas) $running }}
   {{- end }}
+  minReadySeconds: {{ .Values.minReadySeconds | default 0 }}
   selector:
     matchLabels:
       {{- include "sumac.selector" . | nindent 6 }}
