@@ -71,7 +71,7 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
     cuts = [_cuts(sizes) for sizes in x.chunks]
     kept = [axis for axis in range(len(cuts)) if axis not in job.axes]
     tasks: dict[Any, Any] = {}
-    keys = None if isinstance(x, JoinedFiles) else _nested_keys(x)
+    keys: Any = None if isinstance(x, JoinedFiles) else _nested_keys(x)
 
     # For each block of the results, in row-major order: the tasks whose states make it up.
     trees: dict[tuple[_Cut, ...], list[Any]] = {}
