@@ -15,6 +15,10 @@ script() {
 bench() {
   say "Benchmark: $1"
   case $1 in
+    jobs)
+      build release sumac-server sumac >&2
+      script python jobs.py "${@:2}"
+      ;;
     kernels)
       build release kernel_worker >&2
       script peers kernels/run.py --worker "$root/build/test-bin/kernel_worker" "${@:2}"
@@ -31,13 +35,14 @@ bench() {
       build release scheduling_bench >&2
       "$root/build/test-bin/scheduling_bench" "${@:2}"
       ;;
-    *) fail "there is no benchmark '$1'; name kernels, service, python or scheduling" ;;
+    *) fail "there is no benchmark '$1'; name jobs, kernels, service, python or scheduling" ;;
   esac
 }
 
 if [[ $# -gt 0 ]]; then
   bench "$@"
 else
+  bench jobs
   bench kernels
   bench kernels --scaling
   bench service

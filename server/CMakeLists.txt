@@ -6,7 +6,7 @@ sumac_library(sumac_server_parts
           tensor_store.cc
   DEPS sumac_files sumac_memory_budget sumac_plan absl::log_globals absl::log_initialize
        absl::log_sink_registry absl::time CLI11::CLI11 prometheus-cpp::pull)
-set_source_files_properties(flags.cc metrics.cc inference_handlers.cc info_handlers.cc server.cc
+set_source_files_properties(flags.cc metrics.cc inference_handlers.cc info_handler.cc server.cc
   PROPERTIES COMPILE_DEFINITIONS SUMAC_VERSION="${PROJECT_VERSION}")
 if(SUMAC_SANITIZE)
   set_source_files_properties(system_memory.cc PROPERTIES COMPILE_DEFINITIONS SUMAC_SANITIZED)
@@ -26,8 +26,8 @@ add_custom_command(
   VERBATIM)
 
 sumac_library(sumac_server GRPC
-  SOURCES ${generated} access.cc call.cc endpoints.cc event_engine.cc goaway.cc housekeeper.cc
-          inference_convert.cc inference_handlers.cc info_handlers.cc job_runner.cc message_cost.cc
+  SOURCES ${generated} access.cc call.cc endpoints.cc describe_handler.cc event_engine.cc file_access.cc goaway.cc housekeeper.cc
+          inference_convert.cc inference_handlers.cc info_handler.cc job_runner.cc message_cost.cc
           piece_reader.cc reduce_handlers.cc reflection_handler.cc runtime.cc server.cc
           store_handlers.cc tokens.cc
   DEPS sumac_engine sumac_files sumac_proto sumac_server_parts gRPC::grpc)

@@ -152,16 +152,20 @@ absl::Status Call::Serialize(const google::protobuf::Message& message) {
   bool owned = false;
   ABSL_RETURN_IF_ERROR(FromGrpcStatus(
       grpc::GenericSerialize<grpc::ProtoBufferWriter, void>(message, &out_, &owned)));
+  return absl::OkStatus();
+}
+
+void Call::AwaitReader() {
   // Only replies that describe things come without a reservation of their own.
   if (const int64_t unpaid = static_cast<int64_t>(out_.Length()) - memory_.bytes(); unpaid > 0) {
     memory_.Overdraw(unpaid);
   }
   WaitFor(Waiting::kForReader);
-  return absl::OkStatus();
 }
 
 absl::Status Call::Send(const google::protobuf::Message& message) {
   ABSL_RETURN_IF_ERROR(Serialize(message));
+  AwaitReader();
   sending_ = has_sent_ = true;
   StartWrite(&out_);
   return absl::OkStatus();
@@ -169,6 +173,14 @@ absl::Status Call::Send(const google::protobuf::Message& message) {
 
 absl::Status Call::Reply(const google::protobuf::Message& message) {
   ABSL_RETURN_IF_ERROR(Serialize(message));
+  grpc::ByteBuffer bytes;
+  bytes.Swap(&out_);
+  return Reply(bytes);
+}
+
+absl::Status Call::Reply(grpc::ByteBuffer& message) {
+  out_.Swap(&message);
+  AwaitReader();
   End();
   StartWriteAndFinish(&out_, grpc::WriteOptions(), grpc::Status::OK);
   return absl::OkStatus();

@@ -72,13 +72,14 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
     };
   }
 
-  // Runs `work`, which may block, on a CPU worker, and then `step` on its result.
+  // Runs `work`, which may block, on a CPU worker or on `pool`, and then `step` on its result.
   template <typename Work, typename F>
-  void Offload(Work work, F step) {
-    runtime_.engine->Post([this, work = std::move(work), then = Resume(std::move(step))]() mutable {
+  void Offload(Work work, F step, ThreadPool* pool = nullptr) {
+    auto task = [this, work = std::move(work), then = Resume(std::move(step))]() mutable {
       if (const absl::Status stopped = stop_->Check(); !stopped.ok()) return Abort(stopped);
       then(work());
-    });
+    };
+    pool == nullptr ? runtime_.engine->Post(std::move(task)) : pool->Post(std::move(task));
   }
 
   // Grows `memory()`, and then runs `step` on the budget's answer. Ends the call as busy if that
@@ -102,6 +103,8 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   absl::Status Send(const google::protobuf::Message& message);
   // Sends the last or only message, and ends the call with OK.
   absl::Status Reply(const google::protobuf::Message& message);
+  // The same for one that is serialized already, which it takes.
+  absl::Status Reply(grpc::ByteBuffer& message);
   // Ends the call with OK and no further message. Not while one is being sent.
   absl::Status Close();
 
@@ -144,6 +147,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   absl::Status TakeMessage();
   absl::Status ParseMessage();
   absl::Status Serialize(const google::protobuf::Message& message);
+  void AwaitReader();
   void WaitFor(Waiting waiting);
   void TimeOut();
   // Marks the end, and stops all waiting and all work.

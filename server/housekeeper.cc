@@ -41,13 +41,19 @@ void Housekeeper::Loop(const std::stop_token& stop) {
       swept_at = now;
       for (const std::shared_ptr<Call>& call : runtime_.calls.All()) call->CheckTime(now);
       runtime_.store.Expire();
+      runtime_.directories.Expire(now);
     }
     std::this_thread::sleep_for(idle ? kIdleTick : kBusyTick);
   }
 }
 
+// The cache of directories has a limit of its own.
+int64_t Housekeeper::Growth() const {
+  return ResidentBytes() - resident_at_start_ - runtime_.directories.bytes();
+}
+
 int64_t Housekeeper::WatchMemory(Clock::time_point now, bool idle) {
-  int64_t growth = ResidentBytes() - resident_at_start_;
+  int64_t growth = Growth();
   const int64_t limit = runtime_.budget.limit();
   growth_after_return_ = std::min(growth_after_return_, growth);
   const bool near_limit = growth > limit && growth > growth_after_return_ + kWorthReturning;
@@ -56,7 +62,7 @@ int64_t Housekeeper::WatchMemory(Clock::time_point now, bool idle) {
   if (!near_limit && !unused && growth <= limit + kSlack) return growth;
   ReturnFreedMemory();
   returned_at_ = now;
-  growth = growth_after_return_ = ResidentBytes() - resident_at_start_;
+  growth = growth_after_return_ = Growth();
   if (growth > limit + kSlack) runtime_.gate.Shed(growth - limit - kSlack);
   return growth;
 }

@@ -18,6 +18,7 @@ class Housekeeper {
 
  private:
   void Loop(const std::stop_token& stop);
+  int64_t Growth() const;
   // Gives the bytes that the process has grown by.
   int64_t WatchMemory(Clock::time_point now, bool idle);
 

@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kResultWireBytes = 48;
 constexpr int64_t kDimensionWireBytes = 10;
 constexpr int64_t kResultMemory = 512;
+// A larger input takes longer to reduce than its file does to open again.
+constexpr int64_t kQuickInputBytes = 4 << 20;
 
 // The input of a request that names no file.
 absl::StatusOr<TensorView> InputInMemory(const Runtime& runtime, const v1::ReduceRequest& request,
@@ -34,16 +36,6 @@ absl::StatusOr<TensorView> InputInMemory(const Runtime& runtime, const v1::Reduc
   return ApplySlices({stored->spec, {stored, stored->source.get()}}, slices);
 }
 
-absl::StatusOr<FileReduction> InputInFile(const Runtime& runtime, const v1::FileTensor& named,
-                                          std::span<const Slice> slices, const Reduction& reduction,
-                                          std::vector<std::string>& warnings) {
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file,
-                        OpenDataFile(runtime, named.path()));
-  ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
-  for (const std::string& warning : file->warnings()) warnings.push_back(Printable(warning));
-  return PrepareReduction(tensor, slices, reduction);
-}
-
 // Sizes come from callers, so their sums may not fit; no budget is as large as the cap.
 int64_t CappedSum(std::initializer_list<int64_t> sizes) {
   constexpr int64_t kCap = int64_t{1} << 61;
@@ -54,20 +46,23 @@ int64_t CappedSum(std::initializer_list<int64_t> sizes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenDataFile(const Runtime& runtime,
-                                                         const std::string& path) {
-  if (!runtime.data_root) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the file '", path, "' was asked for, but the server has no data root; start it with ",
-        "--data-root, or send the tensor"));
+absl::StatusOr<FileReduction> JobRunner::PrepareFile(const v1::FileTensor& named,
+                                                     std::span<const Slice> slices,
+                                                     const Reduction& reduction, Job& job) {
+  ABSL_ASSIGN_OR_RETURN(TensorFile* const file, files_.Open(named.path()));
+  ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file->Find(named.name()));
+  for (const std::string& warning : file->warnings()) job.warnings.push_back(Printable(warning));
+  if (tensor.place.file != nullptr) {
+    job.mapped = MappedSource::Create(tensor.place.file, tensor.place.start, tensor.spec.bytes());
+    if (job.mapped != nullptr) tensor.stored = job.mapped;
   }
-  return TensorFile::Open(*runtime.data_root, path);
+  return PrepareReduction(tensor, slices, reduction);
 }
 
-absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
-                                                  const v1::ReduceRequest& request,
+absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const v1::ReduceRequest& request,
                                                   std::optional<int64_t> reply_room,
                                                   const TensorSpec* streamed) {
+  const Runtime& runtime = call_.runtime();
   Job job;
   ABSL_ASSIGN_OR_RETURN(Reduction reduction, ReductionFromProto(request));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Slice> slices, SlicesFromProto(request));
@@ -75,14 +70,14 @@ absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
   if (reduction.ops.size() == 1) job.only_op = reduction.ops.front();
 
   TensorView input;
+  std::optional<FileReduction> file;
   if (streamed != nullptr) {
     input.spec = *streamed;
   } else if (request.has_file()) {
-    ABSL_ASSIGN_OR_RETURN(FileReduction file,
-                          InputInFile(runtime, request.file(), slices, reduction, job.warnings));
-    input = {file.input.spec, std::move(file.input.source)};
-    reduction = file.reduction;
-    job.file = std::make_unique<FileReduction>(std::move(file));
+    ABSL_ASSIGN_OR_RETURN(file, PrepareFile(request.file(), slices, reduction, job));
+    input = std::move(file->input);
+    reduction = std::move(file->reduction);
+    job.restore = std::move(file->restore);
   } else {
     ABSL_ASSIGN_OR_RETURN(input, InputInMemory(runtime, request, slices));
   }
@@ -90,11 +85,12 @@ absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
   job.source = std::move(input.source);
   job.input_bytes = input.spec.bytes();
 
-  const int64_t results = job.plan.result_bytes();
+  const Plan& asked = file ? file->asked : job.plan;
+  const int64_t results = asked.result_bytes();
   job.value_lists = reply_room && WantsValueLists(request);
   int64_t lists = 0;
   job.reply_bytes = results;
-  for (const ResultPlan& result : job.plan.results) {
+  for (const ResultPlan& result : asked.results) {
     job.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.spec.shape);
     if (job.value_lists && results <= *reply_room) lists += ValueListBytes(result.spec);
   }
@@ -108,11 +104,11 @@ absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const Runtime& runtime,
         *reply_room, "; ask with ReduceStream, or raise --max-message-size"));
   }
   // Lists and warnings are there twice: in the message, and serialized.
-  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job.plan.results);
+  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(asked.results);
   const bool in_order = job.source == nullptr || job.source->sequential();
   job.reply_memory = CappedSum({results, packaging});
   job.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job.plan, in_order)),
-                          job.file ? job.file->memory_bytes : 0, packaging});
+                          file ? file->memory_bytes : 0, packaging});
   return job;
 }
 
@@ -120,6 +116,7 @@ template <typename Start>
 absl::Status JobRunner::Reserve(Start start) {
   waited_seconds_ = 0;
   if (call_.memory().TryGrow(job_.memory)) return start();
+  files_.Close();
   return call_.Reserve(job_.memory, [this, start = std::move(start),
                                      since = Clock::now()](absl::Status granted) mutable {
     waited_seconds_ = Seconds(Clock::now() - since);
@@ -130,16 +127,19 @@ absl::Status JobRunner::Reserve(Start start) {
 }
 
 absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room) {
-  const Runtime& runtime = call_.runtime();
-  if (!request.has_file()) return Admit(Prepare(runtime, request, reply_room));
-  call_.Offload([&runtime, &request, reply_room] { return Prepare(runtime, request, reply_room); },
-                [this](absl::StatusOr<Job> job) { return Admit(std::move(job)); });
+  if (!request.has_file()) {
+    files_.Close();
+    return Admit(Prepare(request, reply_room));
+  }
+  files_.Run([this, &request, reply_room] { return Prepare(request, reply_room); },
+             [this](absl::StatusOr<Job> job) { return Admit(std::move(job)); });
   return absl::OkStatus();
 }
 
 absl::Status JobRunner::Admit(absl::StatusOr<Job>&& job) {
   if (!job.ok()) return finished_(std::move(job).status());
   job_ = *std::move(job);
+  if (job_.input_bytes > kQuickInputBytes) files_.Close();
   return Reserve([this] {
     call_.runtime().engine->Submit(std::move(job_.plan), std::move(job_.source),
                                    {job_.device, call_.stop()}, WhenDone());
@@ -149,7 +149,7 @@ absl::Status JobRunner::Admit(absl::StatusOr<Job>&& job) {
 
 absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
                                    absl::AnyInvocable<absl::Status()> opened) {
-  ABSL_ASSIGN_OR_RETURN(job_, Prepare(call_.runtime(), request, std::nullopt, &input));
+  ABSL_ASSIGN_OR_RETURN(job_, Prepare(request, std::nullopt, &input));
   return Reserve([this, opened = std::move(opened)]() mutable -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(stream_, call_.runtime().engine->OpenStream(std::move(job_.plan),
                                                                       {job_.device, call_.stop()}));
@@ -171,12 +171,13 @@ void JobRunner::CloseStream() { stream_->Close(WhenDone()); }
 
 Done JobRunner::WhenDone() {
   return call_.Resume([this](absl::StatusOr<Outcome> outcome) {
-    if (!outcome.ok() || job_.file == nullptr || !job_.file->reversed) {
-      return Finish(std::move(outcome));
+    if (const auto mapped = std::exchange(job_.mapped, nullptr)) {
+      if (absl::Status read = mapped->Check(); !read.ok()) outcome = std::move(read);
     }
+    if (!outcome.ok() || job_.restore == nullptr) return Finish(std::move(outcome));
     call_.Offload(
         [this, outcome = *std::move(outcome)]() mutable -> absl::StatusOr<Outcome> {
-          ABSL_RETURN_IF_ERROR(job_.file->RestoreOrder(outcome.results));
+          ABSL_RETURN_IF_ERROR(job_.restore(outcome.results));
           return std::move(outcome);
         },
         [this](absl::StatusOr<Outcome> restored) { return Finish(std::move(restored)); });

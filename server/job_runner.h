@@ -4,17 +4,20 @@
 #define SUMAC_SERVER_JOB_RUNNER_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "core/files/file_tensor.h"
-#include "core/files/tensor_file.h"
+#include "core/files/mapped_source.h"
 #include "core/plan/plan.h"
 #include "server/call.h"
+#include "server/file_access.h"
 #include "sumac/v1/reducer.pb.h"
 
 namespace sumac::server {
@@ -39,6 +42,9 @@ class JobRunner {
   Stream& stream() { return *stream_; }
   void CloseStream();
 
+  // Lets go of the latest file, which the next request could else use again.
+  void CloseFile() { files_.Close(); }
+
   // Makes the reply to the latest request: whole, or without the results' elements.
   void FillResponse(Outcome outcome, v1::ReduceResponse& response) const;
   void FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const;
@@ -50,8 +56,9 @@ class JobRunner {
     Plan plan;
     std::shared_ptr<const Source> source;
     Device device = Device::kAny;
-    // Set for a file, without its source.
-    std::unique_ptr<FileReduction> file;
+    // For a file: FileReduction's, and the source to check afterwards if it is read in place.
+    std::function<absl::Status(std::vector<Tensor>&)> restore;
+    std::shared_ptr<const MappedSource> mapped;
     std::vector<std::string> warnings;
     bool value_lists = false;
     std::optional<Op> only_op;
@@ -63,9 +70,11 @@ class JobRunner {
   };
 
   // Blocks if the input is a file. `streamed` is the spec of elements that are still to come.
-  static absl::StatusOr<Job> Prepare(const Runtime& runtime, const v1::ReduceRequest& request,
-                                     std::optional<int64_t> reply_room,
-                                     const TensorSpec* streamed = nullptr);
+  absl::StatusOr<Job> Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
+                              const TensorSpec* streamed = nullptr);
+  absl::StatusOr<FileReduction> PrepareFile(const v1::FileTensor& named,
+                                            std::span<const Slice> slices,
+                                            const Reduction& reduction, Job& job);
 
   absl::Status Admit(absl::StatusOr<Job>&& job);
   // Reserves the job's memory, then runs `start`.
@@ -76,14 +85,11 @@ class JobRunner {
 
   Call& call_;
   Finished finished_;
+  FileAccess files_{call_};
   Job job_;
   double waited_seconds_ = 0;
   std::unique_ptr<Stream> stream_;
 };
-
-// Fails with FailedPrecondition if the server has no data root. Blocks.
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenDataFile(const Runtime& runtime,
-                                                         const std::string& path);
 
 }  // namespace sumac::server
 

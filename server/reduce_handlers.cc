@@ -28,6 +28,7 @@ class ReduceCall final : public CallOf<v1::ReduceRequest> {
   }
 
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    runner_.CloseFile();
     if (!outcome.ok()) return outcome.status();
     memory().Shrink(message_cost());
     v1::ReduceResponse response;
@@ -63,7 +64,10 @@ class ReduceBatchCall final : public Call {
     absl::Status status;
     // Items that fail at once come back here, so that they do not nest.
     while (status.ok() && started_ == response_.items_size()) {
-      if (started_ == request_.requests_size()) return Reply(response_);
+      if (started_ == request_.requests_size()) {
+        runner_.CloseFile();
+        return Reply(response_);
+      }
       const v1::ReduceRequest& item = request_.requests(started_++);
       reply_room_ = std::max<int64_t>(reply_room_ - kEnvelopeBytes, 0);
       const absl::Status known = CheckKnownFields(item);
@@ -147,6 +151,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   }
 
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    runner_.CloseFile();
     if (!outcome.ok()) return outcome.status();
     v1::ReduceStreamResponse head;
     runner_.FillResponseHead(*outcome, *head.mutable_response());

@@ -13,7 +13,9 @@
 
 #include "core/engine/engine.h"
 #include "core/engine/memory_budget.h"
+#include "core/engine/thread_pool.h"
 #include "core/files/data_root.h"
+#include "core/files/directory_cache.h"
 #include "server/flags.h"
 #include "server/metrics.h"
 #include "server/read_gate.h"
@@ -47,6 +49,9 @@ struct Runtime {
   // Before the store, whose tensors may be in its GPUs.
   const std::unique_ptr<Engine> engine;
   const std::optional<DataRoot> data_root;
+  DirectoryCache directories;
+  // Opens the files that would hold a CPU worker for long, one at a time.
+  ThreadPool slow_files{1};
   Tokens tokens{!flags.token_file.empty()};
   MemoryBudget budget;
   TensorStore store;

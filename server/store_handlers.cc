@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -183,7 +184,12 @@ class ListTensorsCall final : public CallOf<v1::ListTensorsRequest> {
     }
     const size_t size =
         request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
-    auto page = runtime().store.List(token.erase(0, 1), size + 1);
+    std::vector<std::shared_ptr<const StoredTensor>> page;
+    if (request.name().empty()) {
+      page = runtime().store.List(token.erase(0, 1), size + 1);
+    } else if (auto found = runtime().store.Find(request.name(), ""); found.ok()) {
+      page.push_back(*std::move(found));
+    }
     v1::ListTensorsResponse response;
     if (page.size() > size) {
       page.pop_back();

@@ -35,6 +35,11 @@ TensorStore::TensorStore(MemoryBudget& budget, int64_t limit)
       max_count_(std::max<int64_t>(budget.limit() / (32 << 10), 4096)),
       instance_(RandomBits()) {}
 
+void TensorStore::Remove(Tensors::const_iterator tensor, Tensors& removed) {
+  if (const auto& expiry = tensor->second->expiry) expiries_.erase({*expiry, tensor->first});
+  removed.insert(tensors_.extract(tensor));
+}
+
 TensorStore::Tensors::const_iterator TensorStore::FindLive(std::string_view name) const {
   const auto found = tensors_.find(name);
   return found != tensors_.end() && IsLive(*found->second) ? found : tensors_.end();
@@ -81,16 +86,16 @@ absl::StatusOr<std::shared_ptr<StoredTensor>> TensorStore::Begin(const std::stri
 absl::Status TensorStore::Publish(const std::shared_ptr<StoredTensor>& tensor, Clock::duration ttl,
                                   bool overwrite) {
   tensor->memory.Pin();
-  // Freeing a tensor may run the code of calls that wait for memory, so it comes after the lock.
-  std::shared_ptr<const StoredTensor> replaced;
+  Tensors replaced;
   const std::lock_guard lock(mutex_);
   if (!overwrite && FindLive(tensor->name) != tensors_.end()) return AlreadyExists(tensor->name);
   tensor->version = absl::StrCat(absl::Hex(instance_, absl::kZeroPad16), "-", ++puts_);
+  if (const auto old = tensors_.find(tensor->name); old != tensors_.end()) Remove(old, replaced);
   if (ttl != Clock::duration::zero()) {
     tensor->expiry = Clock::now() + ttl;
-    next_expiry_ = std::min(next_expiry_, *tensor->expiry);
+    expiries_.emplace(*tensor->expiry, tensor->name);
   }
-  replaced = std::exchange(tensors_[tensor->name], tensor);
+  tensors_.emplace(tensor->name, tensor);
   return absl::OkStatus();
 }
 
@@ -114,10 +119,10 @@ absl::StatusOr<std::shared_ptr<const StoredTensor>> TensorStore::Find(
 }
 
 absl::Status TensorStore::Delete(std::string_view name, std::string_view version) {
-  Tensors::node_type deleted;
+  Tensors deleted;
   const std::lock_guard lock(mutex_);
   ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion(name, version));
-  deleted = tensors_.extract(found);
+  Remove(found, deleted);
   return absl::OkStatus();
 }
 
@@ -135,16 +140,8 @@ void TensorStore::Expire() {
   Tensors expired;
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
-  if (now < next_expiry_) return;
-  next_expiry_ = Clock::time_point::max();
-  for (auto it = tensors_.begin(); it != tensors_.end();) {
-    const Clock::time_point expiry = it->second->expiry.value_or(Clock::time_point::max());
-    if (expiry <= now) {
-      expired.insert(tensors_.extract(it++));
-    } else {
-      next_expiry_ = std::min(next_expiry_, expiry);
-      ++it;
-    }
+  while (!expiries_.empty() && expiries_.begin()->first <= now) {
+    Remove(tensors_.find(expiries_.begin()->second), expired);
   }
 }
 

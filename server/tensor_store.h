@@ -9,8 +9,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -74,6 +76,9 @@ class TensorStore {
  private:
   using Tensors = std::map<std::string, std::shared_ptr<const StoredTensor>, std::less<>>;
 
+  // Freeing a tensor may run the code of calls that wait for memory, so `removed` outlives the
+  // lock.
+  void Remove(Tensors::const_iterator tensor, Tensors& removed);
   Tensors::const_iterator FindLive(std::string_view name) const;
   absl::StatusOr<Tensors::const_iterator> FindVersion(std::string_view name,
                                                       std::string_view version) const;
@@ -89,10 +94,12 @@ class TensorStore {
   std::atomic<int64_t> bytes_ = 0;
   std::atomic<int64_t> count_ = 0;
 
+  // Guards the rest.
   mutable std::mutex mutex_;
   uint64_t puts_ = 0;
-  Clock::time_point next_expiry_ = Clock::time_point::max();
   Tensors tensors_;
+  // Those of them that expire, the soonest first. The names are the tensors' own.
+  std::set<std::pair<Clock::time_point, std::string_view>> expiries_;
 };
 
 }  // namespace sumac::server

@@ -24,9 +24,9 @@ absl::StatusOr<std::unique_ptr<TensorFile>> ReadJson(std::istream& in, const std
     return absl::Status(tensor.status().code(),
                         absl::StrCat(path, ": ", tensor.status().message()));
   }
-  return std::make_unique<SingleTensor>(
+  return FileOf(TableOfOne(
       path, FileTensor{.spec = std::move(tensor->spec),
-                       .stored = std::make_shared<MemorySource>(std::move(tensor->data))});
+                       .stored = std::make_shared<MemorySource>(std::move(tensor->data))}));
 }
 
 // Any binary format has a zero among its first bytes, or does not start with a bracket.
@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
     std::ifstream in(input.file, std::ios::binary);
     return ReadJson(in, input.file, input.dtype);
   }
-  ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::OpenLocal(input.file));
+  ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open({}, input.file));
   if (!input.dtype) return file;
   return absl::InvalidArgumentError(absl::StrCat("--dtype is for JSON, and ", input.file,
                                                  " has its own; --result-dtype sets the results'"));
@@ -53,8 +53,8 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
 }  // namespace
 
 absl::Status Job::Restore(Outcome& outcome) const {
-  if (local) {
-    ABSL_RETURN_IF_ERROR(local->RestoreOrder(outcome.results));
+  if (local && local->restore != nullptr) {
+    ABSL_RETURN_IF_ERROR(local->restore(outcome.results));
   }
   for (size_t i = 0; i < shapes.size(); ++i) {
     Tensor& result = outcome.results[i];

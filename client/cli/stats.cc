@@ -14,7 +14,7 @@ namespace {
 
 // Tensors are asked about in groups, so that a distant server costs few round trips. Groups are
 // small enough to keep the progress bar moving.
-constexpr size_t kGroupTensors = 64;
+constexpr size_t kGroupTensors = 1024;
 constexpr int64_t kGroupBytes = int64_t{256} << 20;
 
 Reduction StatsReduction(const TensorSpec& spec, const Reduction& asked) {

@@ -23,6 +23,9 @@ using Row = std::vector<std::string>;
 // Enough to judge a tensor by; JSON has them all.
 constexpr int kStatsDigits = 5;
 
+// A longer cell runs into the next column, and does not widen its own.
+constexpr size_t kWidestCell = 160;
+
 // Takes each UTF-8 character for one column.
 size_t Columns(std::string_view text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
@@ -36,12 +39,15 @@ void WriteTable(const std::vector<Row>& rows, std::string_view alignment, std::o
   };
   std::vector<size_t> widths(alignment.size());
   for (const Row& row : rows) {
-    for (size_t i = 0; i < aligned(row); ++i) widths[i] = std::max(widths[i], Columns(row[i]));
+    for (size_t i = 0; i < aligned(row); ++i) {
+      if (const size_t width = Columns(row[i]); width <= kWidestCell)
+        widths[i] = std::max(widths[i], width);
+    }
   }
   for (const Row& row : rows) {
     std::string line;
     for (size_t i = 0; i < aligned(row); ++i) {
-      const std::string padding(widths[i] - Columns(row[i]), ' ');
+      const std::string padding(widths[i] - std::min(widths[i], Columns(row[i])), ' ');
       line += (alignment[i] == '<' ? row[i] + padding : padding + row[i]) + "  ";
     }
     if (aligned(row) < row.size()) line += row.back();

@@ -43,11 +43,14 @@ absl::StatusOr<bool> OrderedFold::Advance(const Source& piece, int64_t start, in
     if (tile_ == tiles) return false;
     const bool in_place = start <= band_start_ && band_end_ <= end && !piece.sequential();
     if (const int64_t next = band_start_ + collected_; !in_place && next < band_end_) {
-      const int64_t count = std::min({band_end_ - next, end - next, kTurnBytes});
-      if (count == 0) return false;
+      const int64_t wanted = std::min({band_end_ - next, end - next, kTurnBytes});
+      if (wanted == 0) return false;
+      ABSL_ASSIGN_OR_RETURN(const int64_t count, piece.Approach(next - start, wanted));
+      if (count == 0) return true;
       ABSL_RETURN_IF_ERROR(piece.Read(next - start, band_.span().subspan(collected_, count)));
       collected_ += count;
-      bytes += count;
+      // A few bytes of a sequential source may have cost a whole turn.
+      bytes += piece.sequential() ? kTurnBytes : count;
       continue;
     }
     const Tile tile = tiling.InOrder(tile_++);

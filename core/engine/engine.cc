@@ -221,10 +221,7 @@ absl::StatusOr<std::unique_ptr<GpuUpload>> Engine::OpenGpuUpload(const TensorSpe
 }
 
 void Engine::Post(absl::AnyInvocable<void() &&> task) {
-  devices_->cpu.pool().Add([task = std::move(task)]() mutable {
-    std::move(task)();
-    return false;
-  });
+  devices_->cpu.pool().Post(std::move(task));
 }
 
 int Engine::threads() const { return devices_->cpu.pool().threads(); }

@@ -36,6 +36,13 @@ void ThreadPool::Add(Turn turn) {
   wake_.notify_one();
 }
 
+void ThreadPool::Post(absl::AnyInvocable<void() &&> task) {
+  Add([task = std::move(task)]() mutable {
+    std::move(task)();
+    return false;
+  });
+}
+
 void ThreadPool::BeginHere(Turn turn) {
   bool more = true;
   if (idle_.fetch_sub(1, std::memory_order_relaxed) > waiting_.load(std::memory_order_relaxed)) {

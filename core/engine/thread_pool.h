@@ -29,6 +29,8 @@ class ThreadPool {
   ~ThreadPool();
 
   void Add(Turn turn);
+  // For work that takes one turn.
+  void Post(absl::AnyInvocable<void() &&> task);
   // For work on memory that this thread has in its cache. In place of an idle worker, if there is
   // one, takes its turns here for a fraction of a millisecond; then adds what is left.
   void BeginHere(Turn turn);

@@ -22,6 +22,9 @@ class ElementSource final : public Source {
 
   absl::Status Read(int64_t offset, std::span<std::byte> out) const override;
   bool sequential() const override { return bytes_->sequential(); }
+  absl::StatusOr<int64_t> Approach(int64_t offset, int64_t size) const override {
+    return bytes_->Approach(start_ + offset, size);
+  }
   bool may_block() const override { return bytes_->may_block(); }
 
  private:

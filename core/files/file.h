@@ -1,17 +1,22 @@
-// An open file, read with pread: one that is cut short gives an error, where a mapping would crash.
+// An open file, which is read with pread, or in place if it is in the page cache.
 
 #ifndef SUMAC_CORE_FILES_FILE_H_
 #define SUMAC_CORE_FILES_FILE_H_
 
+#include <sys/stat.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "core/files/mapping.h"
 #include "core/tensor/source.h"
 
 namespace sumac {
@@ -45,21 +50,40 @@ class File final : public Source {
                                                                const std::string& name,
                                                                const std::string& path);
 
-  File(Descriptor descriptor, std::string path, int64_t size)
-      : descriptor_(std::move(descriptor)), path_(std::move(path)), size_(size) {}
+  // Differs for another file, and after a change to this one.
+  using Version = std::array<int64_t, 5>;
+
+  File(Descriptor descriptor, std::string path, const struct stat& info);
 
   const std::string& path() const { return path_; }
   // When it was opened.
   int64_t size() const { return size_; }
+  const Version& version() const { return version_; }
+  // Whether its last change was long enough before that for a further one to change the version. A
+  // file system's clock moves in ticks.
+  bool settled() const { return settled_; }
 
   // Fails with InvalidArgument if the file no longer reaches that far.
   absl::Status Read(int64_t offset, std::span<std::byte> out) const override;
   bool may_block() const override { return true; }
 
+  // A mapping of the whole file, if those bytes seem to be in the page cache; else null. Whoever
+  // has read from it must call CheckMapped before trusting what was read.
+  std::shared_ptr<const Mapping> MapIfResident(int64_t offset, int64_t size) const;
+  // Fails as Read would, if a read of `mapping` before byte `end` may have given zeros.
+  absl::Status CheckMapped(const Mapping& mapping, int64_t end) const;
+
  private:
+  absl::Status ShrankError(int64_t offset) const;
+
   Descriptor descriptor_;
   std::string path_;
   int64_t size_;
+  Version version_;
+  bool settled_;
+  mutable std::mutex mutex_;
+  // Made when it is first needed. Guarded by `mutex_`.
+  mutable std::shared_ptr<const Mapping> mapping_;
 };
 
 // Opens a folder, so that it can be listed. Fails as File::Open does.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "core/files/fortran_args.h"
 #include "core/files/transpose.h"
 #include "core/plan/plan.h"
 
@@ -41,13 +42,12 @@ bool NeedsRowMajorOrder(const Reduction& reduction, const Shape& shape,
          });
 }
 
-}  // namespace
-
-absl::Status FileReduction::RestoreOrder(std::vector<Tensor>& results) const {
-  if (!reversed) return absl::OkStatus();
+absl::Status TransposeEach(std::vector<Tensor>& results) {
   for (Tensor& result : results) ABSL_RETURN_IF_ERROR(Transpose(result));
   return absl::OkStatus();
 }
+
+}  // namespace
 
 absl::StatusOr<FileReduction> PrepareReduction(const FileTensor& tensor,
                                                std::span<const Slice> slices,
@@ -56,21 +56,23 @@ absl::StatusOr<FileReduction> PrepareReduction(const FileTensor& tensor,
   ABSL_ASSIGN_OR_RETURN(job.input, StoredView(tensor, slices));
   TensorSpec spec = job.input.spec;
   if (tensor.fortran_order) std::ranges::reverse(spec.shape);
-  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(spec, reduction));
+  ABSL_ASSIGN_OR_RETURN(job.asked, MakePlan(spec, reduction));
   if (!tensor.fortran_order) return job;
 
   const int rank = static_cast<int>(spec.shape.size());
   ABSL_ASSIGN_OR_RETURN(const auto axes, ReducedAxes(rank, reduction));
-  if (!OrderMatters(spec.shape) || NeedsRowMajorOrder(reduction, spec.shape, axes)) {
+  const bool has_ties = NeedsRowMajorOrder(reduction, spec.shape, axes);
+  if (has_ties && OrderMatters(spec.shape) && ReduceArgsInTwoSteps(axes, job)) return job;
+  if (!OrderMatters(spec.shape) || has_ties) {
     job.memory_bytes += TransposedViewMemory(spec);
     job.input = TransposedView(std::move(job.input));
     return job;
   }
   // Counted from the other end, axis 0 is axis -1.
   for (int64_t& axis : job.reduction.axes) axis = -1 - axis;
-  job.reversed = true;
+  job.restore = TransposeEach;
   int64_t largest_copy = 0;
-  for (const ResultPlan& result : plan.results) {
+  for (const ResultPlan& result : job.asked.results) {
     if (OrderMatters(result.spec.shape)) largest_copy = std::max(largest_copy, result.spec.bytes());
   }
   job.memory_bytes += largest_copy;

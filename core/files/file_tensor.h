@@ -4,12 +4,14 @@
 #define SUMAC_CORE_FILES_FILE_TENSOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/plan/reduction.h"
+#include "core/files/file.h"
+#include "core/plan/plan.h"
 #include "core/tensor/slice.h"
 
 namespace sumac {
@@ -22,19 +24,23 @@ struct FileTensor {
   // Little-endian, whatever the file is. A read fails with InvalidArgument if the file turns out to
   // be damaged or has shrunk. A sequential one serves one reader at a time, who may start over.
   std::shared_ptr<const Source> stored;
+  // Where those bytes lie in a file, if they lie there just so.
+  struct {
+    std::shared_ptr<const File> file;
+    int64_t start = 0;
+  } place;
 };
 
 // What to run, or to send to a server, in place of a caller's reduction of a file's tensor.
 struct FileReduction {
   TensorView input;
   Reduction reduction;
-  // The most memory that `input.source` and RestoreOrder allocate.
+  // The plan of what the caller asked for.
+  Plan asked;
+  // The most memory that `input.source` and `restore` allocate.
   int64_t memory_bytes = 0;
-  // Whether the results come with their axes reversed.
-  bool reversed = false;
-
-  // Makes the results of `reduction` those that the caller asked for. May copy each of them once.
-  absl::Status RestoreOrder(std::vector<Tensor>& results) const;
+  // Makes the results of `reduction` those of `asked`. Null if they are that already.
+  std::function<absl::Status(std::vector<Tensor>&)> restore;
 };
 
 // Reads no elements. Fails as ApplySlices and MakePlan do, in terms of the caller's shape and axes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -110,7 +111,7 @@ class HeaderScanner final : public Scanner {
  public:
   HeaderScanner() : Scanner("safetensors header") {}
 
-  std::vector<SafetensorsEntry> entries;
+  SafetensorsHeader header;
 
  private:
   enum Field : uint8_t { kDtype, kShape, kOffsets };
@@ -121,30 +122,32 @@ class HeaderScanner final : public Scanner {
     }
     if (outer_key() == "__metadata__") return true;
     if (depth() == 1) return VisitTensor(value);
-    SafetensorsEntry& entry = entries.back();
-    if (inner_key() == "shape") return VisitList(value, kShape, entry.shape);
+    if (inner_key() == "shape") return VisitList(value, kShape, shape_);
     if (inner_key() == "data_offsets") return VisitList(value, kOffsets, offsets_);
     if (inner_key() != "dtype") return true;
     if (value.kind != Kind::kString || seen_[kDtype]) return Wrong("needs one dtype, as a string");
     seen_.set(kDtype);
-    entry.dtype = value.text;
+    header.dtypes.Add(value.text);
     return true;
   }
 
   bool VisitTensor(const Value& value) {
     if (value.kind == Kind::kObject) {
-      entries.push_back({.name = outer_key()});
+      header.names.Add(outer_key());
+      shape_.clear();
       seen_.reset();
       offsets_.clear();
-      return CheckCount(entries.size());
+      return CheckCount(header.names.size());
     }
     if (value.kind != Kind::kEnd || !seen_.all())
       return Wrong("lacks dtype, shape or data_offsets");
     if (offsets_.size() != 2 || offsets_[0] > offsets_[1]) {
       return Wrong("needs two data_offsets, in rising order");
     }
-    entries.back().begin = offsets_[0];
-    entries.back().end = offsets_[1];
+    header.entries.push_back({offsets_[0], offsets_[1], static_cast<uint32_t>(header.sizes.size()),
+                              static_cast<uint32_t>(shape_.size())});
+    header.sizes.insert(header.sizes.end(), shape_.begin(),
+                        shape_.begin() + std::min<size_t>(shape_.size(), kMaxRank));
     return true;
   }
 
@@ -165,6 +168,7 @@ class HeaderScanner final : public Scanner {
 
   // Of the tensor that is being read.
   std::bitset<3> seen_;
+  Shape shape_;
   Shape offsets_;
 };
 
@@ -173,7 +177,7 @@ class IndexScanner final : public Scanner {
  public:
   IndexScanner() : Scanner("index of shards") {}
 
-  std::vector<ShardEntry> entries;
+  ShardMap map;
   bool has_map = false;
 
  private:
@@ -186,27 +190,31 @@ class IndexScanner final : public Scanner {
     if (value.kind != Kind::kString) {
       return Damaged("weight_map names no file for tensor ", Quoted(inner_key()));
     }
-    entries.push_back({inner_key(), std::string(value.text)});
-    return CheckCount(entries.size());
+    const auto [shard, added] = numbers_.try_emplace(std::string(value.text), numbers_.size());
+    if (added) map.shards.Add(value.text);
+    map.names.Add(inner_key());
+    map.shard_of.push_back(shard->second);
+    return CheckCount(map.names.size());
   }
+
+  std::map<std::string, uint32_t> numbers_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<SafetensorsEntry>> ParseSafetensorsHeader(std::string json,
-                                                                     std::string_view label) {
+absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(std::string json, std::string_view label) {
   HeaderScanner scanner;
   ABSL_RETURN_IF_ERROR(scanner.Scan(std::move(json), label));
-  return std::move(scanner.entries);
+  return std::move(scanner.header);
 }
 
-absl::StatusOr<std::vector<ShardEntry>> ParseShardIndex(std::string json, std::string_view label) {
+absl::StatusOr<ShardMap> ParseShardIndex(std::string json, std::string_view label) {
   IndexScanner scanner;
   ABSL_RETURN_IF_ERROR(scanner.Scan(std::move(json), label));
   if (!scanner.has_map) {
     return Unreadable(label, "is JSON without a weight_map, so no index of .safetensors shards");
   }
-  return std::move(scanner.entries);
+  return std::move(scanner.map);
 }
 
 }  // namespace sumac

@@ -6,43 +6,42 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/files/tensor_names.h"
 #include "core/tensor/tensor.h"
 
 namespace sumac {
 
-// One tensor, as a header describes it. Its numbers are not negative, and otherwise unchecked.
-struct SafetensorsEntry {
-  std::string name;
-  std::string dtype;
-  Shape shape;
-  // Its bytes, counted from the end of the header.
-  int64_t begin = 0;
-  int64_t end = 0;
+// The lists have an item for each tensor. Its numbers are not negative, and otherwise unchecked.
+struct SafetensorsHeader {
+  struct Entry {
+    // Its bytes, counted from the end of the header.
+    int64_t begin = 0;
+    int64_t end = 0;
+    // Its shape begins here in `sizes`, which has only the first kMaxRank sizes of each.
+    uint32_t first_size = 0;
+    uint32_t rank = 0;
+  };
+
+  Strings names;
+  Strings dtypes;
+  std::vector<Entry> entries;
+  std::vector<int64_t> sizes;
 };
 
-struct ShardEntry {
-  std::string name;
-  // Relative to the index's folder.
-  std::string shard;
+struct ShardMap {
+  Strings names;
+  // For each name, an index into `shards`.
+  std::vector<uint32_t> shard_of;
+  // Each once, relative to the index's folder.
+  Strings shards;
 };
-
-// Moves the names out of either kind of entries.
-template <class Entry>
-std::vector<std::string> TakeNames(std::vector<Entry>& entries) {
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (Entry& entry : entries) names.push_back(std::move(entry.name));
-  return names;
-}
 
 // Both keep the document's order, and fail with InvalidArgument, beginning with `label`.
-absl::StatusOr<std::vector<SafetensorsEntry>> ParseSafetensorsHeader(std::string json,
-                                                                     std::string_view label);
-absl::StatusOr<std::vector<ShardEntry>> ParseShardIndex(std::string json, std::string_view label);
+absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(std::string json, std::string_view label);
+absl::StatusOr<ShardMap> ParseShardIndex(std::string json, std::string_view label);
 
 }  // namespace sumac
 

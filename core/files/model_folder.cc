@@ -14,6 +14,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "core/files/directory.h"
 #include "core/files/messages.h"
 
 namespace sumac {
@@ -26,16 +27,15 @@ std::string FolderLabel(std::string_view path) { return absl::StrCat("folder ", 
 // Finds what lies under a folder.
 class Search {
  public:
-  Search(fs::path top, const FolderOpener& open_folder)
-      : top_(std::move(top)), open_folder_(open_folder) {}
+  Search(fs::path top, const OpenOptions& options) : top_(std::move(top)), options_(options) {}
 
   absl::Status Run() {
-    ABSL_ASSIGN_OR_RETURN(Descriptor folder, open_folder_(top_));
+    ABSL_ASSIGN_OR_RETURN(Descriptor folder, OpenFolder(options_, top_));
     ABSL_RETURN_IF_ERROR(Read(std::move(folder), ""));
     while (!maybe_folders_.empty()) {
       auto [name, is_folder] = std::move(maybe_folders_.back());
       maybe_folders_.pop_back();
-      if (absl::StatusOr<Descriptor> inner = open_folder_(top_ / name); inner.ok()) {
+      if (absl::StatusOr<Descriptor> inner = OpenFolder(options_, top_ / name); inner.ok()) {
         ABSL_RETURN_IF_ERROR(Read(*std::move(inner), name));
       } else if (is_folder) {
         warnings.push_back(absl::StrCat("a folder is unread: ", inner.status().message()));
@@ -76,22 +76,23 @@ class Search {
   }
 
   fs::path top_;
-  const FolderOpener& open_folder_;
+  const OpenOptions& options_;
   // Each with whether it is known to be one, which a link is not.
   std::vector<std::pair<fs::path, bool>> maybe_folders_;
   int entries_ = 0;
 };
 
 std::vector<std::string> WeightsAmong(const std::vector<std::string>& files, const fs::path& top,
-                                      const FileOpener& open_file) {
+                                      const OpenOptions& options) {
   std::vector<std::string> weights;
   std::set<fs::path> shards;
   for (const std::string& file : files) {
     // Diffusers puts a variant, such as fp16, before the last suffix.
     if (!absl::StrContains(file, ".safetensors.index.") || !file.ends_with(".json")) continue;
     weights.push_back(file);
-    if (const auto index = open_file(top / file); index.ok()) {
-      for (const fs::path shard : (*index)->Shards()) shards.insert(shard.lexically_normal());
+    const auto index = ReadDirectory(options, top / file).value_or(Directory()).index;
+    for (size_t shard = 0; index != nullptr && shard < index->shards.size(); ++shard) {
+      shards.insert(fs::path(index->PathOf(shard)).lexically_normal());
     }
   }
   std::ranges::copy_if(files, std::back_inserter(weights), [&](const std::string& file) {
@@ -104,27 +105,28 @@ std::vector<std::string> WeightsAmong(const std::vector<std::string>& files, con
   return weights;
 }
 
+absl::StatusOr<std::unique_ptr<TensorFile>> OpenFile(const OpenOptions& options,
+                                                     const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const Directory directory, ReadDirectory(options, path));
+  return FileOf(directory, options);
+}
+
 // Keeps one of its files open at a time.
 class SeveralFiles final : public TensorFile {
  public:
-  SeveralFiles(fs::path folder, std::vector<std::string> files, FileOpener open_file)
-      : folder_(std::move(folder)), files_(std::move(files)), open_file_(std::move(open_file)) {}
+  SeveralFiles(fs::path folder, std::vector<std::string> files, const OpenOptions& options)
+      : folder_(std::move(folder)), files_(std::move(files)), options_(options) {}
 
-  std::vector<TensorEntry> List() override {
-    std::vector<TensorEntry> listed;
-    for (const std::string& file : files_) {
+  bool Visit(Visitor visit) override {
+    return std::ranges::all_of(files_, [&](const std::string& file) {
       const std::string prefix = Escaped(file);
-      if (!Open(file).ok()) {
-        listed.push_back({prefix, open_.status()});
-        continue;
-      }
-      for (auto& [name, spec] : (*open_)->List()) {
-        listed.push_back(
-            {name.empty() ? prefix : absl::StrCat(prefix, ":", name), std::move(spec)});
-      }
-      TakeWarnings();
-    }
-    return listed;
+      if (!Open(file).ok()) return visit(prefix, open_.status());
+      const bool whole = (*open_)->Visit([&](std::string_view name, const auto& tensor) {
+        return visit(name.empty() ? prefix : absl::StrCat(prefix, ":", name), tensor);
+      });
+      Warn((*open_)->warnings());
+      return whole;
+    });
   }
 
   absl::StatusOr<FileTensor> Find(std::string_view name) override {
@@ -134,7 +136,7 @@ class SeveralFiles final : public TensorFile {
       if (!rest.empty() && !absl::ConsumePrefix(&rest, ":")) continue;
       ABSL_RETURN_IF_ERROR(Open(file));
       absl::StatusOr<FileTensor> tensor = (*open_)->Find(rest);
-      TakeWarnings();
+      Warn((*open_)->warnings());
       return tensor;
     }
     return absl::Status(
@@ -146,41 +148,36 @@ class SeveralFiles final : public TensorFile {
 
  private:
   const absl::Status& Open(const std::string& file) {
-    if (std::exchange(open_name_, &file) != &file) open_ = open_file_(folder_ / file);
+    if (std::exchange(open_name_, &file) != &file) open_ = OpenFile(options_, folder_ / file);
     return open_.status();
-  }
-
-  void TakeWarnings() {
-    for (const std::string& warning : (*open_)->warnings()) Warn(warning);
   }
 
   fs::path folder_;
   std::vector<std::string> files_;
-  FileOpener open_file_;
+  OpenOptions options_;
   const std::string* open_name_ = nullptr;
-  absl::StatusOr<std::unique_ptr<TensorTable>> open_;
+  absl::StatusOr<std::unique_ptr<TensorFile>> open_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenModelFolder(const std::string& path,
-                                                            const FolderOpener& open_folder,
-                                                            FileOpener open_file) {
+absl::StatusOr<std::unique_ptr<TensorFile>> OpenModelFolder(const OpenOptions& options,
+                                                            const std::string& path) {
   const fs::path folder = path;
-  Search search(folder, open_folder);
+  Search search(folder, options);
   ABSL_RETURN_IF_ERROR(search.Run());
-  std::vector<std::string> weights = WeightsAmong(search.files, folder, open_file);
+  std::vector<std::string> weights = WeightsAmong(search.files, folder, options);
   if (weights.empty()) {
     return Unreadable(FolderLabel(path), "holds no .safetensors, .npz or .npy file; ",
                       "save the model as .safetensors, or name a file in that directory");
   }
   std::unique_ptr<TensorFile> file;
   if (weights.size() == 1) {
-    ABSL_ASSIGN_OR_RETURN(file, open_file(folder / weights.front()));
+    ABSL_ASSIGN_OR_RETURN(file, OpenFile(options, folder / weights.front()));
   } else {
-    file = std::make_unique<SeveralFiles>(folder, std::move(weights), std::move(open_file));
+    file = std::make_unique<SeveralFiles>(folder, std::move(weights), options);
   }
-  for (std::string& warning : search.warnings) file->Warn(std::move(warning));
+  file->Warn(search.warnings);
   return file;
 }
 

@@ -3,29 +3,24 @@
 #ifndef SUMAC_CORE_FILES_MODEL_FOLDER_H_
 #define SUMAC_CORE_FILES_MODEL_FOLDER_H_
 
-#include <functional>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/files/file.h"
-#include "core/files/tensor_table.h"
+#include "core/files/tensor_file.h"
 
 namespace sumac {
 
 // A folder with more files and folders under it than this is refused.
 inline constexpr int kMaxFolderEntries = 10'000;
 
-using FolderOpener = std::function<absl::StatusOr<Descriptor>(const std::string& path)>;
-
 // The weights are each index of shards, and each .safetensors file that no index names. Where there
 // is none, they are the .npz and .npy files. Hidden entries are passed over.
 //
 // If that is one file, the result is that file. Else a tensor is called FILE:NAME, where FILE is
 // relative to the folder.
-absl::StatusOr<std::unique_ptr<TensorFile>> OpenModelFolder(const std::string& path,
-                                                            const FolderOpener& open_folder,
-                                                            FileOpener open_file);
+absl::StatusOr<std::unique_ptr<TensorFile>> OpenModelFolder(const OpenOptions& options,
+                                                            const std::string& path);
 
 }  // namespace sumac
 

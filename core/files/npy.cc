@@ -127,15 +127,15 @@ absl::StatusOr<DType> ParseDescr(std::string_view descr, std::string_view label)
 
 }  // namespace
 
-absl::StatusOr<NpyArray> ReadNpy(std::shared_ptr<const Source> bytes, int64_t size,
-                                 Trailing trailing, std::string_view label) {
+absl::StatusOr<NpyHeader> ReadNpyHeader(const Source& bytes, int64_t size, Trailing trailing,
+                                        std::string_view label) {
   int64_t start = 0;
   const auto next = [&](int64_t count) -> absl::StatusOr<std::string> {
     if (count > size - start) {
       return Unreadable(label, "is cut short (truncated): it ends within its header, after ", size,
                         " bytes");
     }
-    return ReadString(*bytes, std::exchange(start, start + count), count);
+    return ReadString(bytes, std::exchange(start, start + count), count);
   };
   ABSL_ASSIGN_OR_RETURN(const std::string magic, next(std::min(size, std::ssize(kNpyMagic))));
   if (magic != kNpyMagic) return Unreadable(label, "is not a .npy array");
@@ -165,10 +165,27 @@ absl::StatusOr<NpyArray> ReadNpy(std::shared_ptr<const Source> bytes, int64_t si
                       spec.bytes(), " bytes, and it has ", present);
   }
   const std::endian order = header.descr->starts_with('>') ? std::endian::big : std::endian::little;
-  const int64_t bytes_after = present - spec.bytes();
-  return NpyArray{{std::move(spec), *header.fortran_order,
-                   std::make_shared<ElementSource>(std::move(bytes), start, dtype, order)},
-                  bytes_after};
+  return NpyHeader{std::move(spec), *header.fortran_order, order, start};
+}
+
+FileTensor NpyHeader::TensorIn(std::shared_ptr<const Source> bytes) const {
+  return {spec, fortran_order,
+          std::make_shared<ElementSource>(std::move(bytes), start, spec.dtype, byte_order)};
+}
+
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpy(const std::shared_ptr<const File>& file) {
+  const std::string label = FileLabel(file->path());
+  ABSL_ASSIGN_OR_RETURN(const NpyHeader header,
+                        ReadNpyHeader(*file, file->size(), Trailing::kAllowed, label));
+  FileTensor tensor = header.TensorIn(file);
+  if (header.byte_order == std::endian::little) tensor.place = {file, header.start};
+  std::shared_ptr<TensorTable> table = TableOfOne(file->path(), std::move(tensor));
+  if (const int64_t after = file->size() - header.start - header.spec.bytes(); after > 0) {
+    table->Warn(absl::StrCat(label, " has ", after,
+                             " unread bytes after its first array; for several arrays in one "
+                             "file, use numpy.savez"));
+  }
+  return table;
 }
 
 }  // namespace sumac

@@ -6,6 +6,7 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -191,22 +192,39 @@ class Archive {
   absl::Status failure_;
 };
 
-class NpzFile final : public TensorTable {
+class NpzTable final : public TensorTable {
  public:
-  NpzFile(std::unique_ptr<Archive> archive, std::vector<std::string> names,
-          std::vector<zip_uint64_t> indices)
-      : TensorTable(archive->file()->path(), std::move(names)),
+  NpzTable(std::unique_ptr<Archive> archive, Strings names, std::vector<zip_uint64_t> indices)
+      : TensorTable(TensorNames(archive->file()->path(), std::move(names))),
         archive_(std::move(archive)),
         indices_(std::move(indices)) {}
 
- private:
-  absl::StatusOr<FileTensor> At(size_t index) override {
-    ABSL_ASSIGN_OR_RETURN(const ZipMember member, archive_->Locate(indices_[index], Label(index)));
-    ABSL_ASSIGN_OR_RETURN(NpyArray array, ReadNpy(OpenZipMember(archive_->file(), member),
-                                                  member.size, Trailing::kRefused, member.label));
-    return std::move(array.tensor);
+  absl::StatusOr<FileTensor> At(size_t index) const override {
+    std::unique_lock lock(mutex_);
+    ABSL_ASSIGN_OR_RETURN(const ZipMember member,
+                          archive_->Locate(indices_[index], names().Label(index)));
+    lock.unlock();
+    ABSL_ASSIGN_OR_RETURN(const NpyHeader header,
+                          ReadNpyHeader(*OpenZipMember(archive_->file(), member), member.size,
+                                        Trailing::kRefused, member.label));
+    // A new source holds no inflater while its job waits for memory.
+    std::shared_ptr<const Source> bytes = OpenZipMember(archive_->file(), member);
+    // A stored member's checksum is made up of all that was read.
+    if (!member.deflated) {
+      ABSL_RETURN_IF_ERROR(ReadString(*bytes, 0, header.start).status());
+    }
+    return header.TensorIn(std::move(bytes));
   }
 
+  int64_t memory_bytes() const override {
+    // What libzip keeps for each member, beside another copy of its name.
+    constexpr int64_t kMemberBytes = 280;
+    return 2 * names().memory_bytes() + kMemberBytes * std::ssize(indices_);
+  }
+
+ private:
+  // Guards libzip's state in `archive_`.
+  mutable std::mutex mutex_;
   std::unique_ptr<Archive> archive_;
   // libzip's index for each name.
   std::vector<zip_uint64_t> indices_;
@@ -214,11 +232,11 @@ class NpzFile final : public TensorTable {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenNpz(std::shared_ptr<const File> file) {
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpz(const std::shared_ptr<const File>& file) {
   const std::string label = FileLabel(file->path());
-  auto archive = std::make_unique<Archive>(std::move(file));
+  auto archive = std::make_unique<Archive>(file);
   ABSL_RETURN_IF_ERROR(archive->Open());
-  std::vector<std::string> names;
+  Strings names;
   std::vector<zip_uint64_t> indices;
   const zip_int64_t count = zip_get_num_entries(archive->zip(), 0);
   for (zip_int64_t index = 0; index < count; ++index) {
@@ -229,11 +247,11 @@ absl::StatusOr<std::unique_ptr<TensorTable>> OpenNpz(std::shared_ptr<const File>
                         "can run code; save it as .safetensors");
     }
     absl::ConsumeSuffix(&name, ".npy");
-    names.push_back(IsUtf8(name) ? std::string(name) : absl::CHexEscape(name));
+    names.Add(IsUtf8(name) ? std::string(name) : absl::CHexEscape(name));
     indices.push_back(index);
   }
   const bool alone = archive->StartsFile() && archive->EndsFile();
-  auto table = std::make_unique<NpzFile>(std::move(archive), std::move(names), std::move(indices));
+  auto table = std::make_shared<NpzTable>(std::move(archive), std::move(names), std::move(indices));
   if (!alone) {
     table->Warn(absl::StrCat(label,
                              " has unread bytes outside its zip archive, perhaps another one; ",

@@ -12,7 +12,7 @@
 namespace sumac {
 
 // Reads the archive's directory. A member is looked at only when it is asked for.
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenNpz(std::shared_ptr<const File> file);
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpz(const std::shared_ptr<const File>& file);
 
 }  // namespace sumac
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -39,11 +40,11 @@ constexpr auto kDTypes =
                                                        {"C64", DType::kComplex64}});
 
 // The tensors must end where the file does, and share no bytes. Gives the bytes between them.
-absl::StatusOr<int64_t> CheckOffsets(const std::vector<SafetensorsEntry>& entries, int64_t present,
-                                     std::string_view label) {
+absl::StatusOr<int64_t> CheckOffsets(std::span<const SafetensorsHeader::Entry> entries,
+                                     int64_t present, std::string_view label) {
   std::vector<std::pair<int64_t, int64_t>> ranges;
   ranges.reserve(entries.size());
-  for (const SafetensorsEntry& entry : entries) ranges.emplace_back(entry.begin, entry.end);
+  for (const auto& entry : entries) ranges.emplace_back(entry.begin, entry.end);
   std::ranges::sort(ranges);
   int64_t needed = 0;
   int64_t covered = 0;
@@ -60,43 +61,55 @@ absl::StatusOr<int64_t> CheckOffsets(const std::vector<SafetensorsEntry>& entrie
                     present);
 }
 
-class SafetensorsFile final : public TensorTable {
+class SafetensorsTable final : public TensorTable {
  public:
-  SafetensorsFile(std::shared_ptr<const File> file, int64_t data_start,
-                  std::vector<SafetensorsEntry> entries)
-      : TensorTable(file->path(), TakeNames(entries)),
+  SafetensorsTable(std::shared_ptr<const File> file, int64_t data_start, SafetensorsHeader header)
+      : TensorTable(TensorNames(file->path(), std::exchange(header.names, {}))),
         file_(std::move(file)),
         data_start_(data_start),
-        entries_(std::move(entries)) {}
+        header_(std::move(header)) {}
 
- private:
-  absl::StatusOr<FileTensor> At(size_t index) override {
-    const SafetensorsEntry& entry = entries_[index];
-    const auto known = std::ranges::find(kDTypes, entry.dtype, [](auto row) { return row.first; });
+  absl::StatusOr<FileTensor> At(size_t index) const override {
+    const SafetensorsHeader::Entry& entry = header_.entries[index];
+    const std::string_view dtype = header_.dtypes[index];
+    const auto known = std::ranges::find(kDTypes, dtype, [](auto row) { return row.first; });
     if (known == kDTypes.end()) {
-      return Unreadable(Label(index), "has the dtype ", Quoted(entry.dtype),
+      return Unreadable(names().Label(index), "has the dtype ", Quoted(dtype),
                         ", which is not supported");
     }
-    const TensorSpec spec{known->second, entry.shape};
+    TensorSpec spec{known->second, Shape(entry.rank, 1)};
+    std::copy_n(header_.sizes.begin() + entry.first_size, std::min<size_t>(entry.rank, kMaxRank),
+                spec.shape.begin());
     if (const absl::Status status = CheckSpec(spec); !status.ok()) {
-      return Unreadable(Label(index), "cannot be read: its ", status.message());
+      return Unreadable(names().Label(index), "cannot be read: its ", status.message());
     }
     if (const absl::Status status = CheckByteCount(spec, entry.end - entry.begin); !status.ok()) {
-      return Unreadable(Label(index), "is damaged: by its data_offsets, ", status.message());
+      return Unreadable(names().Label(index), "is damaged: by its data_offsets, ",
+                        status.message());
     }
-    return FileTensor{.spec = spec,
-                      .stored = std::make_shared<ElementSource>(file_, data_start_ + entry.begin,
-                                                                spec.dtype, std::endian::little)};
+    const int64_t start = data_start_ + entry.begin;
+    return FileTensor{
+        .spec = spec,
+        .stored = std::make_shared<ElementSource>(file_, start, spec.dtype, std::endian::little),
+        .place = {file_, start}};
   }
 
+  int64_t memory_bytes() const override {
+    return names().memory_bytes() + header_.dtypes.memory_bytes() +
+           static_cast<int64_t>(std::span(header_.entries).size_bytes() +
+                                std::span(header_.sizes).size_bytes());
+  }
+
+ private:
   std::shared_ptr<const File> file_;
   int64_t data_start_;
-  std::vector<SafetensorsEntry> entries_;
+  SafetensorsHeader header_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenSafetensors(std::shared_ptr<const File> file) {
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenSafetensors(
+    const std::shared_ptr<const File>& file) {
   const std::string label = FileLabel(file->path());
   ABSL_ASSIGN_OR_RETURN(const std::string length_bytes, ReadString(*file, 0, kLengthBytes));
   const uint64_t claimed = LittleEndian(length_bytes);
@@ -110,11 +123,11 @@ absl::StatusOr<std::unique_ptr<TensorTable>> OpenSafetensors(std::shared_ptr<con
                       kMaxDirectoryBytes);
   }
   ABSL_ASSIGN_OR_RETURN(std::string json, ReadString(*file, kLengthBytes, length));
-  ABSL_ASSIGN_OR_RETURN(auto entries, ParseSafetensorsHeader(std::move(json), label));
+  ABSL_ASSIGN_OR_RETURN(auto header, ParseSafetensorsHeader(std::move(json), label));
   const int64_t data_start = kLengthBytes + length;
   ABSL_ASSIGN_OR_RETURN(const int64_t gaps,
-                        CheckOffsets(entries, file->size() - data_start, label));
-  auto table = std::make_unique<SafetensorsFile>(std::move(file), data_start, std::move(entries));
+                        CheckOffsets(header.entries, file->size() - data_start, label));
+  auto table = std::make_shared<SafetensorsTable>(file, data_start, std::move(header));
   if (gaps > 0) {
     table->Warn(
         absl::StrCat(label, " has ", gaps, " unread bytes, which its header gives no tensor"));

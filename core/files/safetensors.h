@@ -11,7 +11,8 @@
 
 namespace sumac {
 
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenSafetensors(std::shared_ptr<const File> file);
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenSafetensors(
+    const std::shared_ptr<const File>& file);
 
 }  // namespace sumac
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <numeric>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status_macros.h"
+#include "core/files/directory.h"
 #include "core/files/format.h"
 #include "core/files/json_headers.h"
 #include "core/files/messages.h"
@@ -17,112 +17,142 @@
 namespace sumac {
 namespace {
 
-class ShardedFile final : public TensorTable {
+class ShardedFile final : public TensorFile {
  public:
-  // `entries` are sorted by shard.
-  ShardedFile(const std::string& path, std::vector<ShardEntry> entries, FileOpener open_shard)
-      : TensorTable(path, TakeNames(entries)),
-        folder_(std::filesystem::path(path).parent_path()),
-        entries_(std::move(entries)),
-        open_shard_(std::move(open_shard)) {}
+  ShardedFile(std::shared_ptr<const ShardIndex> index, const OpenOptions& options)
+      : index_(std::move(index)), options_(options), compared_(index_->shards.size()) {
+    Warn(names().Warnings());
+  }
 
-  std::vector<TensorEntry> List() override {
-    std::vector<TensorEntry> listed = TensorTable::List();
-    std::vector<std::pair<std::string, std::string>> by_shard;
-    for (const auto& [name, shard] : unlisted_) by_shard.emplace_back(shard, name);
-    std::ranges::sort(by_shard);
-    for (const auto& [shard, name] : by_shard) listed.push_back(EntryOf(name, FindIn(shard, name)));
-    return listed;
+  bool Visit(Visitor visit) override {
+    // By shard, so that each is opened once.
+    std::vector<uint32_t> order(names().size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {},
+                             [this](uint32_t i) { return ShardName(index_->shard_of[i]); });
+    for (const uint32_t i : order) {
+      if (names().Counts(i) && !visit(names()[i], At(i))) return false;
+    }
+    std::vector<std::pair<uint32_t, std::string_view>> rest;
+    rest.reserve(unlisted_.size());
+    for (const auto& [name, shard] : unlisted_) rest.emplace_back(shard, name);
+    std::ranges::sort(rest);
+    return std::ranges::all_of(rest, [&](const auto& each) {
+      return visit(each.second, FindIn(each.first, each.second));
+    });
   }
 
   absl::StatusOr<FileTensor> Find(std::string_view name) override {
-    if (name.empty() || IndexOf(name)) return TensorTable::Find(name);
-    for (size_t i = 0; i < entries_.size() && !unlisted_.contains(name); ++i) {
-      Open(entries_[i].shard);
+    const absl::StatusOr<size_t> index = names().Resolve(name);
+    if (index.ok()) return At(*index);
+    if (name.empty()) return index.status();
+    // In the order of Visit, so that the same copy is found if there are several.
+    std::vector<uint32_t> shards(unlisted_.contains(name) ? 0 : compared_.size());
+    std::iota(shards.begin(), shards.end(), 0);
+    std::ranges::sort(shards, {}, [this](uint32_t shard) { return ShardName(shard); });
+    for (const uint32_t shard : shards) {
+      if (!compared_[shard] && !unlisted_.contains(name)) Open(shard).IgnoreError();
     }
     const auto found = unlisted_.find(name);
-    return found == unlisted_.end() ? TensorTable::Find(name) : FindIn(found->second, name);
-  }
-
-  std::vector<std::string> Shards() const override {
-    std::vector<std::string> paths;
-    for (size_t i = 0; i < entries_.size(); ++i) {
-      if (i > 0 && entries_[i].shard == entries_[i - 1].shard) continue;
-      paths.push_back(folder_ / entries_[i].shard);
-    }
-    return paths;
+    return found == unlisted_.end() ? index.status() : FindIn(found->second, name);
   }
 
  private:
-  absl::StatusOr<FileTensor> At(size_t index) override {
-    absl::StatusOr<FileTensor> tensor = FindIn(entries_[index].shard, names()[index]);
-    if (!shard_.ok() || !absl::IsNotFound(tensor.status())) return tensor;
-    return Unreadable(Label(index), "is missing from its shard, ", Quoted(*shard_name_));
+  const TensorNames& names() const { return index_->names; }
+  std::string_view ShardName(uint32_t shard) const { return index_->shards[shard]; }
+
+  absl::StatusOr<FileTensor> At(size_t index) {
+    const uint32_t shard = index_->shard_of[index];
+    ABSL_RETURN_IF_ERROR(Open(shard));
+    absl::StatusOr<FileTensor> tensor = FindIn(shard, names()[index]);
+    if (!absl::IsNotFound(tensor.status())) return tensor;
+    return Unreadable(names().Label(index), "is missing from its shard, ",
+                      Quoted(ShardName(shard)));
   }
 
-  absl::StatusOr<FileTensor> FindIn(const std::string& shard, std::string_view name) {
-    Open(shard);
-    ABSL_RETURN_IF_ERROR(shard_.status());
-    return (*shard_)->Find(name);
+  absl::StatusOr<FileTensor> FindIn(uint32_t shard, std::string_view name) {
+    ABSL_RETURN_IF_ERROR(Open(shard));
+    ABSL_ASSIGN_OR_RETURN(const size_t index, (*table_)->names().Resolve(name));
+    return (*table_)->At(index);
   }
 
-  void Open(const std::string& shard) {
-    if (shard_name_ == shard) return;
-    shard_ = open_shard_(folder_ / shard);
-    shard_name_ = shard;
-    if (!shard_.ok()) return;
-    for (const std::string& warning : (*shard_)->warnings()) Warn(warning);
-    CompareWithIndex(shard, (*shard_)->names());
+  absl::Status Open(uint32_t shard) {
+    if (std::exchange(open_shard_, shard) == shard) return table_.status();
+    table_ = ReadShard(index_->PathOf(shard));
+    if (table_.ok() && !compared_[shard]) {
+      compared_[shard] = true;
+      Warn((*table_)->warnings());
+      CompareWithIndex(shard, (*table_)->names());
+    }
+    return table_.status();
   }
 
-  void CompareWithIndex(const std::string& shard, const std::vector<std::string>& held) {
-    const std::string* left_out = nullptr;
-    const std::string* unread = nullptr;
-    for (const std::string& name : held) {
-      const std::optional<size_t> index = IndexOf(name);
+  absl::StatusOr<std::shared_ptr<const TensorTable>> ReadShard(const std::string& path) const {
+    ABSL_ASSIGN_OR_RETURN(const Directory directory, ReadDirectory(options_, path));
+    if (directory.format == Format::kSafetensors || directory.format == Format::kNpz)
+      return directory.table;
+    return Unreadable(FileLabel(path), "is named as a shard, but is not .safetensors");
+  }
+
+  void CompareWithIndex(uint32_t shard, const TensorNames& held) {
+    std::optional<std::string_view> left_out;
+    std::optional<std::string_view> unread;
+    for (size_t i = 0; i < held.size(); ++i) {
+      const std::string_view name = held[i];
+      const std::optional<size_t> index = names().IndexOf(name);
       if (!index && (name.empty() || unlisted_.size() >= kMaxTensorsInFile)) {
-        unread = &name;
+        unread = name;
         continue;
       }
-      const std::string& home =
-          index ? entries_[*index].shard : unlisted_.try_emplace(name, shard).first->second;
-      if (home != shard) unread = &name;
-      if (home == shard && !index) left_out = &name;
+      const uint32_t home =
+          index ? index_->shard_of[*index] : unlisted_.emplace(name, shard).first->second;
+      if (home != shard) unread = name;
+      if (home == shard && !index) left_out = name;
     }
-    if (left_out != nullptr) {
-      Warn(absl::StrCat(FileLabel(path()), " leaves out tensors of its shard ", Quoted(shard),
+    const std::string label = FileLabel(names().path());
+    if (left_out) {
+      Warn(absl::StrCat(label, " leaves out tensors of its shard ", Quoted(ShardName(shard)),
                         ", such as ", Quoted(*left_out), "; they are listed after the others"));
     }
-    if (unread != nullptr) {
-      Warn(absl::StrCat(FileLabel(path()), " does not lead to all the tensors of its shard ",
-                        Quoted(shard), ", so ", Quoted(*unread),
+    if (unread) {
+      Warn(absl::StrCat(label, " does not lead to all the tensors of its shard ",
+                        Quoted(ShardName(shard)), ", so ", Quoted(*unread),
                         " is unread there; name that shard itself"));
     }
   }
 
-  std::filesystem::path folder_;
-  std::vector<ShardEntry> entries_;
-  FileOpener open_shard_;
-  std::optional<std::string> shard_name_;
-  absl::StatusOr<std::unique_ptr<TensorTable>> shard_;
-  // The shard of each tensor that the index leaves out, among the shards opened so far.
-  std::map<std::string, std::string, std::less<>> unlisted_;
+  std::shared_ptr<const ShardIndex> index_;
+  OpenOptions options_;
+  std::optional<uint32_t> open_shard_;
+  absl::StatusOr<std::shared_ptr<const TensorTable>> table_;
+  // Which shards have been compared with the index, and the shard of each tensor that it leaves
+  // out.
+  std::vector<bool> compared_;
+  std::map<std::string, uint32_t, std::less<>> unlisted_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenShardIndex(const File& index,
-                                                            FileOpener open_shard) {
-  const std::string label = FileLabel(index.path());
-  if (index.size() > kMaxDirectoryBytes) {
-    return Unreadable(label, "is JSON of ", index.size(),
+std::string ShardIndex::PathOf(size_t shard) const {
+  return std::filesystem::path(names.path()).parent_path() / shards[shard];
+}
+
+absl::StatusOr<std::shared_ptr<const ShardIndex>> ReadShardIndex(const File& file) {
+  const std::string label = FileLabel(file.path());
+  if (file.size() > kMaxDirectoryBytes) {
+    return Unreadable(label, "is JSON of ", file.size(),
                       " bytes; the most for an index of shards is ", kMaxDirectoryBytes);
   }
-  ABSL_ASSIGN_OR_RETURN(std::string json, ReadString(index, 0, index.size()));
-  ABSL_ASSIGN_OR_RETURN(auto entries, ParseShardIndex(std::move(json), label));
-  // So that a listing opens each shard once.
-  std::ranges::stable_sort(entries, {}, &ShardEntry::shard);
-  return std::make_unique<ShardedFile>(index.path(), std::move(entries), std::move(open_shard));
+  ABSL_ASSIGN_OR_RETURN(std::string json, ReadString(file, 0, file.size()));
+  ABSL_ASSIGN_OR_RETURN(ShardMap map, ParseShardIndex(std::move(json), label));
+  return std::make_shared<const ShardIndex>(
+      ShardIndex{TensorNames(file.path(), std::move(map.names)), std::move(map.shard_of),
+                 std::move(map.shards)});
+}
+
+std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const ShardIndex> index,
+                                   const OpenOptions& options) {
+  return std::make_unique<ShardedFile>(std::move(index), options);
 }
 
 }  // namespace sumac

@@ -3,19 +3,38 @@
 #ifndef SUMAC_CORE_FILES_SHARD_INDEX_H_
 #define SUMAC_CORE_FILES_SHARD_INDEX_H_
 
+#include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/files/file.h"
-#include "core/files/tensor_table.h"
+#include "core/files/tensor_file.h"
+#include "core/files/tensor_names.h"
 
 namespace sumac {
 
-// Opens a shard only when one of its tensors is asked for, and keeps one open at a time. Shards lie
-// beside the index's path as it was given, which in a Hugging Face cache is a link. A tensor that a
-// shard holds and the index leaves out can be read too: it is listed last, with a warning.
-absl::StatusOr<std::unique_ptr<TensorTable>> OpenShardIndex(const File& index,
-                                                            FileOpener open_shard);
+struct ShardIndex {
+  TensorNames names;
+  // For each name, an index into `shards`, which are as the index spells them.
+  std::vector<uint32_t> shard_of;
+  Strings shards;
+
+  // Shards lie beside the index's path as it was given, which in a Hugging Face cache is a link.
+  std::string PathOf(size_t shard) const;
+
+  int64_t memory_bytes() const {
+    return names.memory_bytes() + 4 * std::ssize(shard_of) + shards.memory_bytes();
+  }
+};
+
+absl::StatusOr<std::shared_ptr<const ShardIndex>> ReadShardIndex(const File& file);
+
+// Opens a shard only when one of its tensors is asked for, and keeps one open at a time. A tensor
+// that a shard holds and the index leaves out can be read too: it is listed last, with a warning.
+std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const ShardIndex> index,
+                                   const OpenOptions& options);
 
 }  // namespace sumac
 

@@ -1,18 +1,21 @@
 // The tensors in a .npy, .npz or .safetensors file, in the shards that an index.json names, or in a
 // model's folder.
 //
-//   ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open(root, "model.safetensors"));
+//   ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open({.root = &root}, "model.safetensors"));
 //   ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file->Find("wte.weight"));
 //   ABSL_ASSIGN_OR_RETURN(FileReduction job, PrepareReduction(tensor, slices, reduction));
 
 #ifndef SUMAC_CORE_FILES_TENSOR_FILE_H_
 #define SUMAC_CORE_FILES_TENSOR_FILE_H_
 
+#include <chrono>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/files/data_root.h"
 #include "core/files/file_tensor.h"
@@ -26,34 +29,56 @@ struct TensorEntry {
   absl::StatusOr<TensorSpec> spec;
 };
 
-// Not thread-safe, and every call may wait for the disk. The sources that it gives outlive it.
+class DirectoryCache;
+
+// A limit on the time that opening files may take on a thread that has other work.
+struct Hurry {
+  std::chrono::steady_clock::time_point until;
+  // Else a large directory is not even begun.
+  bool slow_is_fine = false;
+  // Set when something was left unopened for lack of time. Nothing that was found counts then.
+  bool gave_up = false;
+
+  // Sets `gave_up` if the time has passed, and returns that.
+  bool IsOver() { return gave_up = gave_up || std::chrono::steady_clock::now() > until; }
+};
+
+// Where files are, and how to open them. What it points to must outlive the files.
+struct OpenOptions {
+  // Null for any path of this machine.
+  const DataRoot* root = nullptr;
+  DirectoryCache* cache = nullptr;
+  Hurry* hurry = nullptr;
+};
+
+// One user's way to a file's tensors. Not thread-safe, and every call may wait for the disk. The
+// sources that it gives outlive it.
 class TensorFile {
  public:
   // Tells the format by content, and reads only headers. Fails as DataRoot::OpenFile does, and with
   // InvalidArgument, naming the cause, for a damaged file or one of another format. Messages name
-  // `path` as it was given. `root` must outlive the result.
-  static absl::StatusOr<std::unique_ptr<TensorFile>> Open(const DataRoot& root,
+  // `path` as it was given.
+  static absl::StatusOr<std::unique_ptr<TensorFile>> Open(const OpenOptions& options,
                                                           const std::string& path);
-  // The same for any path of this machine.
-  static absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const std::string& path);
 
   virtual ~TensorFile() = default;
 
-  // Every tensor, in the file's order, shard by shard.
-  virtual std::vector<TensorEntry> List() = 0;
+  // Shows every tensor, or why it cannot be read: in the file's order, shard by shard. Stops once
+  // `visit` returns false, and then returns false too.
+  using Visitor = absl::FunctionRef<bool(std::string_view name, const absl::StatusOr<FileTensor>&)>;
+  virtual bool Visit(Visitor visit) = 0;
+  std::vector<TensorEntry> List();
 
   // `name` may be empty if the file holds one tensor, and is InvalidArgument if it holds more.
   // Fails with NotFound, naming some that exist, or with the reason that List gives.
   virtual absl::StatusOr<FileTensor> Find(std::string_view name) = 0;
-
-  // The paths of the other files that this one names.
-  virtual std::vector<std::string> Shards() const { return {}; }
 
   // Each tells of data that a reader would miss, such as bytes that belong to no tensor. They are
   // few and short. A shard's appear when it is opened, so they are complete only after List.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   void Warn(std::string warning);
+  void Warn(std::span<const std::string> warnings);
 
  private:
   std::vector<std::string> warnings_;

@@ -1,73 +1,55 @@
 #include "core/files/tensor_table.h"
 
-#include <algorithm>
-#include <numeric>
-
-#include "core/files/messages.h"
+#include "absl/status/status_macros.h"
 
 namespace sumac {
+namespace {
 
-TensorTable::TensorTable(std::string path, std::vector<std::string> names)
-    : path_(std::move(path)), names_(std::move(names)), sorted_(names_.size()) {
-  std::iota(sorted_.rbegin(), sorted_.rend(), 0);
-  const auto name_of = [this](size_t index) -> std::string_view { return names_[index]; };
-  std::ranges::stable_sort(sorted_, {}, name_of);
-  if (const auto twice = std::ranges::adjacent_find(sorted_, {}, name_of); twice != sorted_.end()) {
-    Warn(absl::StrCat(FileLabel(path_), " has several tensors of one name, such as ",
-                      Quoted(names_[*twice]), "; only the last of them is read"));
+class OneTensor final : public TensorTable {
+ public:
+  OneTensor(TensorNames names, FileTensor tensor)
+      : TensorTable(std::move(names)), tensor_(std::move(tensor)) {}
+
+  absl::StatusOr<FileTensor> At(size_t /*index*/) const override { return tensor_; }
+
+ private:
+  FileTensor tensor_;
+};
+
+class PlainFile final : public TensorFile {
+ public:
+  explicit PlainFile(std::shared_ptr<const TensorTable> table) : table_(std::move(table)) {
+    Warn(table_->warnings());
   }
-  sorted_.erase(std::ranges::unique(sorted_, {}, name_of).begin(), sorted_.end());
-}
 
-std::vector<TensorEntry> TensorTable::List() {
-  std::vector<TensorEntry> entries;
-  entries.reserve(sorted_.size());
-  for (size_t index = 0; index < names_.size(); ++index) {
-    if (IndexOf(names_[index]) == index) entries.push_back(EntryOf(names_[index], At(index)));
+  bool Visit(Visitor visit) override {
+    const TensorNames& names = table_->names();
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (names.Counts(i) && !visit(names[i], table_->At(i))) return false;
+    }
+    return true;
   }
-  return entries;
-}
 
-absl::StatusOr<FileTensor> TensorTable::Find(std::string_view name) {
-  if (const auto index = IndexOf(name)) return At(*index);
-  if (name.empty() && sorted_.size() == 1) return At(sorted_[0]);
-  const std::string label = FileLabel(path_);
-  if (sorted_.empty()) return absl::NotFoundError(absl::StrCat(label, " holds no tensors"));
-  if (name.empty()) {
-    return Unreadable(label, "holds ", sorted_.size(),
-                      " tensors, and name is empty; name one of them: ", SomeNames());
+  absl::StatusOr<FileTensor> Find(std::string_view name) override {
+    ABSL_ASSIGN_OR_RETURN(const size_t index, table_->names().Resolve(name));
+    return table_->At(index);
   }
-  const bool unnamed = sorted_.size() == 1 && IndexOf("");
-  return absl::NotFoundError(
-      absl::StrCat(label, " has no tensor named ", Quoted(name), "; ",
-                   unnamed ? "its one tensor needs no name" : "it has " + SomeNames()));
+
+ private:
+  std::shared_ptr<const TensorTable> table_;
+};
+
+}  // namespace
+
+std::shared_ptr<TensorTable> TableOfOne(std::string path, FileTensor tensor) {
+  Strings names;
+  names.Add("");
+  return std::make_shared<OneTensor>(TensorNames(std::move(path), std::move(names)),
+                                     std::move(tensor));
 }
 
-TensorEntry TensorTable::EntryOf(std::string name, absl::StatusOr<FileTensor> tensor) {
-  if (!tensor.ok()) return {std::move(name), tensor.status()};
-  return {std::move(name), std::move(tensor->spec)};
-}
-
-std::string TensorTable::Label(size_t index) const {
-  return absl::StrCat("tensor ", Quoted(names_[index]), " of ", FileLabel(path_));
-}
-
-std::optional<size_t> TensorTable::IndexOf(std::string_view name) const {
-  const auto found =
-      std::ranges::partition_point(sorted_, [&](size_t index) { return names_[index] < name; });
-  if (found == sorted_.end() || names_[*found] != name) return std::nullopt;
-  return *found;
-}
-
-std::string TensorTable::SomeNames() const {
-  constexpr size_t kEnough = 200;
-  std::string text;
-  size_t shown = 0;
-  for (; shown < sorted_.size() && text.size() < kEnough; ++shown) {
-    absl::StrAppend(&text, shown == 0 ? "" : ", ", Quoted(names_[sorted_[shown]]));
-  }
-  if (shown < sorted_.size()) absl::StrAppend(&text, " and ", sorted_.size() - shown, " more");
-  return text;
+std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const TensorTable> table) {
+  return std::make_unique<PlainFile>(std::move(table));
 }
 
 }  // namespace sumac

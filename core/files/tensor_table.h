@@ -1,64 +1,51 @@
-// A TensorFile that knows its tensors' names once it is open.
+// What the header of one file says of its tensors. Calls that use the file share it.
 
 #ifndef SUMAC_CORE_FILES_TENSOR_TABLE_H_
 #define SUMAC_CORE_FILES_TENSOR_TABLE_H_
 
-#include <functional>
+#include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "core/files/file_tensor.h"
 #include "core/files/tensor_file.h"
+#include "core/files/tensor_names.h"
 
 namespace sumac {
 
-class TensorTable : public TensorFile {
+// Thread-safe, once it is const.
+class TensorTable {
  public:
-  std::vector<TensorEntry> List() override;
-  absl::StatusOr<FileTensor> Find(std::string_view name) override;
+  virtual ~TensorTable() = default;
 
-  // In the file's order. Of equal names only the last counts, as in Python, with a warning.
-  const std::vector<std::string>& names() const { return names_; }
+  const TensorNames& names() const { return names_; }
+  // The tensor called `names()[index]`, with a source of its own.
+  virtual absl::StatusOr<FileTensor> At(size_t index) const = 0;
+
+  // As TensorFile's.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+
+  // About what it holds.
+  virtual int64_t memory_bytes() const { return names_.memory_bytes(); }
 
  protected:
-  TensorTable(std::string path, std::vector<std::string> names);
-
-  const std::string& path() const { return path_; }
-  std::optional<size_t> IndexOf(std::string_view name) const;
-  // What messages call the tensor `names()[index]`.
-  std::string Label(size_t index) const;
-
-  static TensorEntry EntryOf(std::string name, absl::StatusOr<FileTensor> tensor);
+  explicit TensorTable(TensorNames names)
+      : names_(std::move(names)), warnings_(names_.Warnings()) {}
 
  private:
-  // The tensor called `names()[index]`.
-  virtual absl::StatusOr<FileTensor> At(size_t index) = 0;
-
-  std::string SomeNames() const;
-
-  std::string path_;
-  std::vector<std::string> names_;
-  // The indices into `names_` that count, sorted by name.
-  std::vector<size_t> sorted_;
+  TensorNames names_;
+  std::vector<std::string> warnings_;
 };
 
-using FileOpener =
-    std::function<absl::StatusOr<std::unique_ptr<TensorTable>>(const std::string& path)>;
+// The table of a file that holds one tensor, which has no name. Its source must be thread-safe.
+std::shared_ptr<TensorTable> TableOfOne(std::string path, FileTensor tensor);
 
-// A file of one tensor, which has no name.
-class SingleTensor final : public TensorTable {
- public:
-  SingleTensor(std::string path, FileTensor tensor)
-      : TensorTable(std::move(path), {""}), tensor_(std::move(tensor)) {}
-
- private:
-  absl::StatusOr<FileTensor> At(size_t /*index*/) override { return tensor_; }
-
-  FileTensor tensor_;
-};
+// The tensors of one table.
+std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const TensorTable> table);
 
 }  // namespace sumac
 

@@ -90,6 +90,17 @@ Box BoxAround(const Shape& shape, int64_t index, int64_t limit) {
   return box;
 }
 
+// The same for a box that begins at `index`.
+Box BoxFrom(const Shape& shape, int64_t index, int64_t limit) {
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    if (const int64_t at = index / stride % shape[axis]; at != 0) {
+      return BoxAround(shape, index, std::min(limit, (shape[axis] - at) * stride));
+    }
+  }
+  return BoxAround(shape, index, limit);
+}
+
 // Copies `box` of a tensor of `spec`, whose elements are at `from`, to its place in the transposed
 // tensor at `to`.
 void PlaceTransposed(const TensorSpec& spec, const Box& box, const std::byte* from, std::byte* to) {
@@ -114,10 +125,8 @@ class TransposedSource final : public Source {
 
   absl::Status Read(int64_t offset, std::span<std::byte> out) const override {
     while (!out.empty()) {
-      if (offset < band_start_ || offset >= band_start_ + std::ssize(band_)) {
-        ABSL_RETURN_IF_ERROR(LoadBandAround(offset));
-      }
-      const auto rest = band_.subspan(offset - band_start_);
+      while (!Holds(offset)) ABSL_RETURN_IF_ERROR(LoadPieceFor(offset));
+      const auto rest = Rest(offset);
       const size_t size = std::min(rest.size(), out.size());
       std::memcpy(out.data(), rest.data(), size);
       out = out.subspan(size);
@@ -126,42 +135,71 @@ class TransposedSource final : public Source {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<int64_t> Approach(int64_t offset, int64_t size) const override {
+    if (!Holds(offset)) {
+      ABSL_RETURN_IF_ERROR(LoadPieceFor(offset));
+    }
+    return Holds(offset) ? std::min(size, std::ssize(Rest(offset))) : 0;
+  }
+
   bool sequential() const override { return true; }
   bool may_block() const override { return true; }
 
  private:
-  absl::Status LoadBandAround(int64_t offset) const {
+  int64_t element_size() const { return SizeOf(tensor_.spec.dtype); }
+
+  bool InBand(int64_t offset) const {
+    const int64_t index = offset / element_size();
+    return index >= band_.first && index < band_.first + band_.elements;
+  }
+  bool Holds(int64_t offset) const { return InBand(offset) && loaded_ == band_.elements; }
+
+  std::span<const std::byte> Rest(int64_t offset) const {
+    return memory_.span()
+        .first(band_.elements * element_size())
+        .subspan(offset - band_.first * element_size());
+  }
+
+  absl::Status BeginBandAround(int64_t offset) const {
     const TensorSpec& spec = tensor_.spec;
     if (memory_.size() == 0) {
       ABSL_ASSIGN_OR_RETURN(memory_, Buffer::Allocate(TransposedViewMemory(spec)));
     }
-    band_ = {};
-    const int64_t size = SizeOf(spec.dtype);
-    const Box band =
-        BoxAround(Shape(spec.shape.rbegin(), spec.shape.rend()), offset / size, kBandBytes / size);
+    const Box band = BoxAround(Shape(spec.shape.rbegin(), spec.shape.rend()),
+                               offset / element_size(), kBandBytes / element_size());
     std::vector<Slice> slices;
     for (size_t axis = band.shape.size(); axis-- > 0;) {
       slices.push_back({band.corner[axis], band.corner[axis] + band.shape[axis]});
     }
-    ABSL_ASSIGN_OR_RETURN(const TensorView part, ApplySlices(tensor_, slices));
-    const auto filled = memory_.span().first(band.elements * size);
-    for (int64_t index = 0; index < band.elements;) {
-      const Box piece = BoxAround(part.spec.shape, index, kPieceBytes / size);
-      const auto bytes = memory_.span().subspan(filled.size(), piece.elements * size);
-      ABSL_RETURN_IF_ERROR(part.source->Read(index * size, bytes));
-      PlaceTransposed(part.spec, piece, bytes.data(), filled.data());
-      index += piece.elements;
+    ABSL_ASSIGN_OR_RETURN(part_, ApplySlices(tensor_, slices));
+    band_ = band;
+    loaded_ = 0;
+    return absl::OkStatus();
+  }
+
+  absl::Status LoadPieceFor(int64_t offset) const {
+    if (!InBand(offset)) {
+      ABSL_RETURN_IF_ERROR(BeginBandAround(offset));
     }
-    band_start_ = band.first * size;
-    band_ = filled;
+    const int64_t size = element_size();
+    const int64_t wanted = std::min(kPieceBytes, (band_.elements - loaded_) * size);
+    ABSL_ASSIGN_OR_RETURN(const int64_t ready, part_.source->Approach(loaded_ * size, wanted));
+    if (ready == 0) return absl::OkStatus();
+    const Box piece = BoxFrom(part_.spec.shape, loaded_, ready / size);
+    const auto bytes = memory_.span().subspan(band_.elements * size, piece.elements * size);
+    ABSL_RETURN_IF_ERROR(part_.source->Read(loaded_ * size, bytes));
+    PlaceTransposed(part_.spec, piece, bytes.data(), memory_.data());
+    loaded_ += piece.elements;
     return absl::OkStatus();
   }
 
   const TensorView tensor_;
   // The band, and after it the piece that is being read.
   mutable Buffer memory_;
-  mutable std::span<const std::byte> band_;
-  mutable int64_t band_start_ = 0;
+  mutable Box band_ = {.elements = 0};
+  // The band's elements in the order of `tensor_`, and how many of them are in their places.
+  mutable TensorView part_;
+  mutable int64_t loaded_ = 0;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@
 namespace sumac {
 namespace {
 
+// What is read at once, and inflated in one turn: some hundreds of microseconds' worth.
 constexpr int64_t kChunkBytes = 64 << 10;
 
 uint32_t ExtendCrc(uint32_t crc, std::span<const std::byte> bytes) {
@@ -140,17 +141,27 @@ class DeflatedMember final : public Source {
       : archive_(std::move(archive)), member_(std::move(member)) {}
 
   absl::Status Read(int64_t offset, std::span<std::byte> out) const override {
-    if (inflater_ == nullptr || offset < inflater_->position()) {
-      inflater_ = std::make_unique<Inflater>(*archive_, member_);
-    }
-    ABSL_RETURN_IF_ERROR(inflater_->SkipTo(offset));
+    ABSL_RETURN_IF_ERROR(InflaterBefore(offset).SkipTo(offset));
     return inflater_->Next(out);
+  }
+
+  absl::StatusOr<int64_t> Approach(int64_t offset, int64_t size) const override {
+    Inflater& inflater = InflaterBefore(offset);
+    ABSL_RETURN_IF_ERROR(inflater.SkipTo(std::min(offset, inflater.position() + kChunkBytes)));
+    return inflater.position() < offset ? 0 : std::min(size, kChunkBytes);
   }
 
   bool sequential() const override { return true; }
   bool may_block() const override { return true; }
 
  private:
+  Inflater& InflaterBefore(int64_t offset) const {
+    if (inflater_ == nullptr || offset < inflater_->position()) {
+      inflater_ = std::make_unique<Inflater>(*archive_, member_);
+    }
+    return *inflater_;
+  }
+
   const std::shared_ptr<const Source> archive_;
   const ZipMember member_;
   mutable std::unique_ptr<Inflater> inflater_;

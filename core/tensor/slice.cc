@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -184,6 +185,7 @@ class StridedSource::Gather {
 
 StridedSource::StridedSource(std::shared_ptr<const Source> base, DType dtype, StridedLayout layout)
     : base_(std::move(base)),
+      element_size_(SizeOf(dtype)),
       layout_(std::move(layout)),
       start_(layout_.offset * SizeOf(dtype)),
       run_(SizeOf(dtype)) {
@@ -212,14 +214,30 @@ StridedSource::StridedSource(std::shared_ptr<const Source> base, DType dtype, St
   std::ranges::reverse(levels_);
 }
 
-const std::byte* StridedSource::Peek(int64_t offset, int64_t size) const {
-  if (size > run_ - offset % run_) return nullptr;
+int64_t StridedSource::InBase(int64_t offset) const {
   int64_t at = start_;
   for (const Level& level : levels_) {
     at += offset / level.item_size * level.stride;
     offset %= level.item_size;
   }
-  return base_->Peek(at + offset, size);
+  return at + offset;
+}
+
+const std::byte* StridedSource::Peek(int64_t offset, int64_t size) const {
+  return size > run_ - offset % run_ ? nullptr : base_->Peek(InBase(offset), size);
+}
+
+absl::StatusOr<int64_t> StridedSource::Approach(int64_t offset, int64_t size) const {
+  if (size == 0 || !sequential()) return size;
+  const int64_t first = InBase(offset);
+  ABSL_ASSIGN_OR_RETURN(const int64_t ready,
+                        base_->Approach(first, InBase(offset + size - 1) + 1 - first));
+  const auto elements =
+      std::views::iota(0, static_cast<int>(std::min(size, ready) / element_size_));
+  const auto beyond = std::ranges::partition_point(elements, [&](int element) {
+    return InBase(offset + element * element_size_) < first + ready;
+  });
+  return (beyond - elements.begin()) * element_size_;
 }
 
 absl::Status StridedSource::Read(int64_t offset, std::span<std::byte> out) const {

@@ -60,6 +60,7 @@ class StridedSource final : public Source {
   const std::byte* Peek(int64_t offset, int64_t size) const override;
   absl::Status Read(int64_t offset, std::span<std::byte> out) const override;
   bool sequential() const override { return base_->sequential(); }
+  absl::StatusOr<int64_t> Approach(int64_t offset, int64_t size) const override;
   bool may_block() const override { return base_->may_block(); }
   std::optional<int> gpu() const override { return base_->gpu(); }
 
@@ -77,7 +78,11 @@ class StridedSource final : public Source {
     int64_t gap;
   };
 
+  // Where the byte at `offset` lies in the base.
+  int64_t InBase(int64_t offset) const;
+
   std::shared_ptr<const Source> base_;
+  int64_t element_size_;
   StridedLayout layout_;
   int64_t start_;
   int64_t run_;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "core/tensor/buffer.h"
 
@@ -32,6 +33,11 @@ class Source {
 
   // Whether reads must come one at a time, each at or after the end of the one before.
   virtual bool sequential() const { return false; }
+
+  // How many of the `size` bytes from `offset` on can now be read in one short turn of a worker. A
+  // sequential source may first have far to go, as an inflater has to a distant slice. Then it goes
+  // one turn's worth of the way and gives 0, to be asked again. Read works without this too.
+  virtual absl::StatusOr<int64_t> Approach(int64_t /*offset*/, int64_t size) const { return size; }
 
   // Whether a read may wait for a disk or a GPU, and so has no place on a caller's thread.
   virtual bool may_block() const { return false; }

@@ -5,43 +5,21 @@ Exits with 1 only if an answer is wrong. A missed bar prints MISSED.
 
 import argparse
 import asyncio
-import contextlib
 import json
-import os
-import runpy
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import grpc
 import numpy as np
+from serving import ROOT, serving, sumac
 
-ROOT = Path(__file__).parents[2]
-runpy.run_path(str(ROOT / "client/python/generate_stubs.py"), run_name="__main__")
-sys.path.insert(0, str(ROOT / "client/python"))
-
-import sumac  # noqa: E402
-from sumac import _pb as pb  # noqa: E402
+pb = sumac._pb
 
 MIB = 1 << 20
 BAR = 0.85
 BARE = "bare grpcio"
-
-
-@contextlib.contextmanager
-def serving(build):
-    command = [build / "bin/sumac-server", "--cuda=off", "--drain-delay=0"]
-    command += ["--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"]
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SUMAC_")}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
-    ) as server:
-        try:
-            yield server.stdout.readline().split()[1].removeprefix("grpc=")
-        finally:
-            server.terminate()
 
 
 def messages(x):

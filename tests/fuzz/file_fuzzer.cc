@@ -84,7 +84,7 @@ bool Fuzz(std::string_view input) {
 
   const absl::StatusOr<Format> detected = DetectFormat(*root.OpenFile("input").value());
   if (detected.ok() && *detected != format) return false;
-  const auto file = TensorFile::Open(root, "input");
+  const auto file = TensorFile::Open({.root = &root}, "input");
   if (!Accepted(file.status())) return true;
   Accepted((*file)->Find("").status());
   Accepted((*file)->Find("absent").status());

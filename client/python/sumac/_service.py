@@ -102,19 +102,16 @@ class Service:
 
     async def list_tensors(self, *, timeout: float | None = None) -> list[StoredTensor]:
         """The stored tensors, in the order of their names."""
-        call = Call(self._connection, timeout, uses_store=True)
-        request = pb.ListTensorsRequest()
-        tensors: list[StoredTensor] = []
-        while True:
-            page = await call.listing("ListTensors", request, pb.ListTensorsResponse)
-            tensors += map(stored_from_wire, page.tensors)
-            if not page.next_page_token:
-                return tensors
-            request.page_token = page.next_page_token
+        return await _list(Call(self._connection, timeout, uses_store=True))
 
     async def stored(self, name: str, *, timeout: float | None = None) -> StoredTensor:
         """A handle on the tensor that is stored under `name` now."""
-        for tensor in await self.list_tensors(timeout=timeout):
+        call = Call(self._connection, timeout, uses_store=True)
+        try:
+            tensors = await _list(call, name)
+        except InvalidArgumentError:  # An older server can only list them all.
+            tensors = await _list(call)
+        for tensor in tensors:
             if tensor.name == name:
                 return tensor
         raise NotFoundError(f"no tensor is stored under the name {name!r}")
@@ -178,6 +175,17 @@ class Service:
         for warning in response.warnings:
             warnings.warn(warning, UnreadDataWarning, stacklevel=1)
         return list(response.tensors)
+
+
+async def _list(call: Call, name: str | None = None) -> list[StoredTensor]:
+    request = pb.ListTensorsRequest(name=name)
+    tensors: list[StoredTensor] = []
+    while True:
+        page = await call.listing("ListTensors", request, pb.ListTensorsResponse)
+        tensors += map(stored_from_wire, page.tensors)
+        if not page.next_page_token:
+            return tensors
+        request.page_token = page.next_page_token
 
 
 def _readable(path: str, info: pb.FileTensorInfo) -> FileTensor:

@@ -2,6 +2,8 @@
 
 #include <zip.h>
 
+#include <array>
+#include <cmath>
 #include <cstring>
 #include <random>
 
@@ -35,7 +37,9 @@ class FortranOrderTest : public FolderTest {
     if (!job.ok()) return {job.status().ToString()};
     const Plan plan = MakePlan(job->input.spec, job->reduction).value();
     Outcome outcome = engine_->Reduce(plan, job->input.source).value();
-    EXPECT_OK(job->RestoreOrder(outcome.results));
+    if (job->restore != nullptr) {
+      EXPECT_OK(job->restore(outcome.results));
+    }
     std::vector<std::string> answers;
     for (const Tensor& result : outcome.results) {
       answers.push_back(ShapeText(result.spec.shape));
@@ -76,6 +80,34 @@ TEST_F(FortranOrderTest, GivesTheAnswersOfRowMajorOrderEvenAmongTies) {
   }
 }
 
+TEST_F(FortranOrderTest, FindsTheFirstOfEqualExtremesAndOfNaNs) {
+  std::mt19937_64 random(3);
+  const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+  constexpr std::array kValues = {NAN, -INFINITY, -1.0F, 0.0F, 1.0F, INFINITY};
+  for (int trial = 0; trial < 400; ++trial) {
+    SCOPED_TRACE(trial);
+    TensorSpec spec{DType::kFloat32, Shape(2 + below(3))};
+    for (int64_t& size : spec.shape) size = 1 + below(5);
+    std::vector<float> values(spec.elements());
+    const int64_t first = below(5);
+    const int64_t kinds = 1 + below(6 - first);
+    for (float& value : values) value = kValues[first + below(kinds)];
+    const std::string elements(reinterpret_cast<const char*>(values.data()), spec.bytes());
+
+    Reduction reduction{.ops = {below(2) == 0 ? Op::kArgmin : Op::kArgmax},
+                        .keep_dims = below(2) == 0,
+                        .skip_nan = below(2) == 0};
+    if (below(2) == 0) reduction.ops.push_back(below(2) == 0 ? Op::kMin : Op::kMax);
+    for (int64_t axis = 0; axis < std::ssize(spec.shape); ++axis) {
+      if (below(4) > 0) reduction.axes.push_back(axis);
+    }
+    const auto plain = Find(Npy("<f4", spec.shape, false, elements));
+    const auto fortran =
+        Find(Npy("<f4", spec.shape, true, InFortranOrder(elements, spec.shape, 4)));
+    ASSERT_EQ(Answers(*fortran, {}, reduction), Answers(*plain, {}, reduction));
+  }
+}
+
 TEST_F(FortranOrderTest, TransposesElementsOfEverySizeInManyPieces) {
   const Shape shape = {37, 1, 131, 19};
   for (const auto& [descr, size] : {std::pair("<i2", 2), {"<f4", 4}, {"<u8", 8}, {"<c16", 16}}) {
@@ -113,7 +145,9 @@ TEST_F(FortranOrderTest, TransposesATensorLargerThanItsMemory) {
   }
 }
 
-TEST_F(FortranOrderTest, TransposesItsInputOnlyForAnArgOverSeveralAxes) {
+TEST_F(FortranOrderTest, TransposesItsInputOnlyForAnArgOverSeveralLongAxes) {
+  const FileTensor wide{{DType::kFloat32, {256, 1 << 30}}, true, std::make_shared<Pattern>()};
+  EXPECT_EQ(PrepareReduction(wide, {}, {.ops = {Op::kArgmax}})->input.source, wide.stored);
   const FileTensor huge{{DType::kFloat32, {1 << 20, 1 << 20}}, true, std::make_shared<Pattern>()};
   EXPECT_EQ(PrepareReduction(huge, {}, {.ops = {Op::kMax}})->input.source, huge.stored);
   EXPECT_EQ(PrepareReduction(huge, {}, {.ops = {Op::kArgmax}, .axes = {1}})->input.source,

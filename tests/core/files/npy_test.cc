@@ -48,7 +48,7 @@ TEST_F(NpyTest, ReadsBeyond4GiB) {
   std::FILE* file = std::fopen(path.c_str(), "a");
   std::fputs("end", file);
   std::fclose(file);
-  EXPECT_EQ(Elements(TensorFile::OpenLocal(path).value()->Find(""), {{.start = -4}}).value(),
+  EXPECT_EQ(Elements(TensorFile::Open({}, path).value()->Find(""), {{.start = -4}}).value(),
             "\0end"s);
 }
 

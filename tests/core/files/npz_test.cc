@@ -36,7 +36,7 @@ TEST_P(NpzTest, ListsEachMemberWithItsSpecOrTheReason) {
                                               {"objects.npy", Npy("|O", {}, false, ""), GetParam()},
                                               {"notes.txt", "some words", GetParam()},
                                               {"nothing", "", GetParam()}}));
-  const auto entries = TensorFile::OpenLocal(path).value()->List();
+  const auto entries = TensorFile::Open({}, path).value()->List();
   ASSERT_EQ(entries.size(), 4);
   EXPECT_EQ(entries[0].name, "z");
   EXPECT_EQ(entries[0].spec.value(), (TensorSpec{DType::kFloat32, {0, 2}}));

@@ -24,7 +24,7 @@ TEST_F(SafetensorsTest, ListsEachTensorWithItsSpecOrTheReason) {
                    Entry("\\u00e9", "F8_E4M3", "", "0,1"), ",", Entry("new", "F4", "2", "5,6"), ",",
                    Entry("short", "F32", "1", "6,7"), ",", Entry("none", "C64", "0", "5,5"), "}  "),
       "0123456");
-  const auto entries = TensorFile::OpenLocal(Write("model", bytes)).value()->List();
+  const auto entries = TensorFile::Open({}, Write("model", bytes)).value()->List();
   ASSERT_EQ(entries.size(), 5);
   EXPECT_EQ(entries[0].spec.value(), (TensorSpec{DType::kBfloat16, {1, 2}}));
   EXPECT_EQ(entries[1].name, "é");
@@ -79,7 +79,7 @@ TEST_F(SafetensorsTest, DoesNotLoadAHugeHeader) {
   EXPECT_THAT(Find(std::string(8, '\xff') + "{}"), Fails(kInvalid, "header claims"));
   const std::string path = Write("sparse", std::string("\0\0\0\x40\0\0\0\0{", 9));
   std::filesystem::resize_file(path, int64_t{2} << 30);
-  EXPECT_THAT(TensorFile::OpenLocal(path), Fails(kInvalid, "header of 1073741824 bytes"));
+  EXPECT_THAT(TensorFile::Open({}, path), Fails(kInvalid, "header of 1073741824 bytes"));
 }
 
 TEST_F(SafetensorsTest, FindsShardsBesideALinkToTheIndex) {
@@ -89,7 +89,7 @@ TEST_F(SafetensorsTest, FindsShardsBesideALinkToTheIndex) {
   std::filesystem::create_symlink("../blobs/1", folder_ / "snapshot/index.json");
   std::filesystem::create_symlink("../blobs/2", folder_ / "snapshot/one");
   const DataRoot root = DataRoot::Open(folder_).value();
-  const auto file = TensorFile::Open(root, "snapshot/index.json").value();
+  const auto file = TensorFile::Open({.root = &root}, "snapshot/index.json").value();
   const auto a = file->Find("a");
   EXPECT_EQ(Elements(file->Find("b")).value(), "y");
   EXPECT_EQ(Elements(a).value(), "x");
@@ -102,7 +102,7 @@ TEST_F(SafetensorsTest, ABadShardFailsOnlyItsOwnTensors) {
   Write("root/index", R"({"weight_map":{"good":"shard","stray":"shard","lost":"absent",
                                         "out":"../outside","loop":"index"}})");
   const DataRoot root = DataRoot::Open(folder_ / "root").value();
-  const auto file = TensorFile::Open(root, "index").value();
+  const auto file = TensorFile::Open({.root = &root}, "index").value();
   EXPECT_THAT(file->Find("stray"), Fails(kInvalid, "missing from its shard"));
   EXPECT_THAT(file->Find("lost"), Fails(kNotFound, "\"absent\""));
   EXPECT_THAT(file->Find("out"), Fails(kDenied, "leads out"));

@@ -40,7 +40,7 @@ std::string FolderTest::Write(const std::string& name, std::string_view bytes) c
 }
 
 absl::StatusOr<FileTensor> FolderTest::Find(std::string_view bytes, std::string_view name) const {
-  ABSL_ASSIGN_OR_RETURN(const auto file, TensorFile::OpenLocal(Write("file", bytes)));
+  ABSL_ASSIGN_OR_RETURN(const auto file, TensorFile::Open({}, Write("file", bytes)));
   return file->Find(name);
 }
 
