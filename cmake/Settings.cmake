@@ -27,7 +27,7 @@ set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher})
 # A prebuilt Abseil does not link without NDEBUG.
 add_compile_definitions(NDEBUG)
 # No contraction: the same request must give the same bits wherever a step is inlined.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers;-ffp-contract=off>")
 
 if(SUMAC_SANITIZE)
   if(SUMAC_SANITIZE STREQUAL "address")

@@ -1,8 +1,12 @@
+# Each folder uses only those before it. backend/, which is only headers, comes before cpu/.
 add_subdirectory(tensor)
 add_subdirectory(ops)
 add_subdirectory(plan)
 add_subdirectory(reference)
-add_subdirectory(files)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
+add_subdirectory(states)
+add_subdirectory(query)
+add_subdirectory(storage)
+add_subdirectory(formats)
 add_subdirectory(engine)

@@ -9,20 +9,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/ops/descriptor.h"
 #include "proto/value_lists.h"
 
 namespace sumac {
 namespace {
 
 // Each in the order of the core's enum.
-constexpr std::array kProtoOps = {
-    v1::OP_SUM,       v1::OP_MEAN,        v1::OP_PROD,
-    v1::OP_MIN,       v1::OP_MAX,         v1::OP_ANY,
-    v1::OP_ALL,       v1::OP_ARGMIN,      v1::OP_ARGMAX,
-    v1::OP_VARIANCE,  v1::OP_STD,         v1::OP_L1,
-    v1::OP_L2,        v1::OP_SUM_SQUARES, v1::OP_ABS_MAX,
-    v1::OP_LOGSUMEXP, v1::OP_COUNT,       v1::OP_COUNT_NONFINITE,
-};
 constexpr std::array kProtoDTypes = {
     v1::DTYPE_BOOL,
     v1::DTYPE_INT8,
@@ -46,7 +39,10 @@ constexpr std::array kProtoDTypes = {
     v1::DTYPE_FLOAT8_E8M0FNU,
 };
 constexpr std::array kProtoDevices = {v1::DEVICE_UNSPECIFIED, v1::DEVICE_CPU, v1::DEVICE_CUDA};
-static_assert(kProtoOps.size() == kAllOps.size() && kProtoDTypes.size() == kKnownDTypes.size());
+static_assert(kProtoDTypes.size() == kKnownDTypes.size());
+// Op has the order of the messages' enum, which starts with a value for none.
+static_assert(v1::Op_MAX == kKnownOps.size(),
+              "core/ops/op.h and reducer.proto differ in their ops");
 
 template <class Core, class Proto, size_t kSize>
 std::optional<Core> Find(const std::array<Proto, kSize>& table, Proto value) {
@@ -113,12 +109,12 @@ void CopyCordTo(const absl::Cord& cord, std::byte* to) {
   }
 }
 
-v1::Op ToProto(Op op) { return kProtoOps[static_cast<size_t>(op)]; }
+v1::Op ToProto(Op op) { return static_cast<v1::Op>(static_cast<int>(op) + 1); }
 v1::Dtype ToProto(DType dtype) { return kProtoDTypes[static_cast<size_t>(dtype)]; }
 v1::Device ToProto(Device device) { return kProtoDevices[static_cast<size_t>(device)]; }
 
 absl::StatusOr<Op> OpFromProto(v1::Op op) {
-  if (const auto found = Find<Op>(kProtoOps, op)) return *found;
+  if (op > v1::OP_UNSPECIFIED && op <= v1::Op_MAX) return kKnownOps[op - 1];
   if (op != v1::OP_UNSPECIFIED) return UnknownValueError("ops", op);
   return absl::InvalidArgumentError("ops has OP_UNSPECIFIED; name an op, such as OP_SUM");
 }
@@ -226,8 +222,30 @@ absl::StatusOr<std::vector<Slice>> SlicesFromProto(const v1::ReduceRequest& mess
   return slices;
 }
 
+void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message) {
+  v1::Partial& out = *message.mutable_partial();
+  out.mutable_dropped_axes()->Assign(partial.dropped_axes.begin(), partial.dropped_axes.end());
+  if (!partial.place) return;
+  const auto& [origin, whole] = *partial.place;
+  out.mutable_place()->mutable_origin()->Assign(origin.begin(), origin.end());
+  out.mutable_place()->mutable_whole_shape()->Assign(whole.begin(), whole.end());
+}
+
+std::optional<PartialOptions> PartialFromProto(const v1::ReduceRequest& message) {
+  if (!message.has_partial()) return std::nullopt;
+  const v1::Partial& given = message.partial();
+  PartialOptions partial{
+      .dropped_axes = {given.dropped_axes().begin(), given.dropped_axes().end()}};
+  if (given.has_place()) {
+    const v1::Place& place = given.place();
+    partial.place = {{place.origin().begin(), place.origin().end()},
+                     {place.whole_shape().begin(), place.whole_shape().end()}};
+  }
+  return partial;
+}
+
 bool WantsValueLists(const v1::ReduceRequest& message) {
-  return message.return_values() || HasValueList(message.tensor());
+  return message.return_values() || (HasValueList(message.tensor()) && !message.has_partial());
 }
 
 void OutcomeHeadToProto(const Outcome& outcome, v1::ReduceResponse& message) {

@@ -7,6 +7,7 @@
 #define SUMAC_PROTO_CONVERT_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -50,14 +51,17 @@ bool HasElements(const v1::Tensor& message);
 // Exactly `spec.bytes()` bytes of an input: its `data`, shared and not copied, or else its list.
 absl::StatusOr<absl::Cord> ElementsFromProto(const v1::Tensor& message, const TensorSpec& spec);
 
-// All of a request but its input, `slices`, `return_values` and `device`. Whether the reduction
-// makes sense is for MakePlan to say.
+// All of a request but its input, `slices`, `return_values`, `device` and `partial`. Whether the
+// reduction makes sense is for MakePlan to say.
 void ReductionToProto(const Reduction& reduction, v1::ReduceRequest& message);
 absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message);
 
 // Slices of a sent tensor are refused.
 void SlicesToProto(std::span<const Slice> slices, v1::ReduceRequest& message);
 absl::StatusOr<std::vector<Slice>> SlicesFromProto(const v1::ReduceRequest& message);
+
+void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message);
+std::optional<PartialOptions> PartialFromProto(const v1::ReduceRequest& message);
 
 // Whether the results are to fill their lists of values too.
 bool WantsValueLists(const v1::ReduceRequest& message);

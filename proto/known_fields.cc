@@ -41,7 +41,15 @@ absl::Status CheckKnownFields(const v1::ReduceRequest& message) {
     const auto& unknown = message.slices(i).unknown_fields();
     if (!unknown.empty()) return UnknownFieldError(unknown, absl::StrCat("slices[", i, "]"));
   }
+  if (message.has_partial()) {
+    ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial(), "partial"));
+    ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial().place(), "partial.place"));
+  }
   return CheckOwnFields(message.result_quantization(), "result_quantization");
+}
+
+absl::Status CheckKnownFields(const v1::StatePiece& message) {
+  return CheckOwnFields(message, "a message of the stream");
 }
 
 absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message) {

@@ -12,6 +12,7 @@ namespace sumac {
 // Unknown enum values are refused where they are converted.
 absl::Status CheckKnownFields(const v1::ReduceRequest& message);
 absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message);
+absl::Status CheckKnownFields(const v1::StatePiece& message);
 absl::Status CheckKnownFields(const v1::PutTensorRequest& message);
 absl::Status CheckKnownFields(const v1::DeleteTensorRequest& message);
 absl::Status CheckKnownFields(const v1::ListTensorsRequest& message);

@@ -12,22 +12,24 @@ formats=()
 for argument; do
   if [[ $argument =~ ^[1-9][0-9]*$ ]]; then
     seconds=$argument
-  elif [[ $argument =~ ^(npy|npz|safetensors|index)$ ]]; then
+  elif [[ $argument =~ ^(npy|npz|safetensors|index|state)$ ]]; then
     formats+=("$argument")
   else
     fail "'$argument' is neither a number of seconds nor a format; see ./run --help"
   fi
 done
-[[ ${#formats[@]} -gt 0 ]] || formats=(npy npz safetensors index)
+[[ ${#formats[@]} -gt 0 ]] || formats=(npy npz safetensors index state)
 
-build fuzz sumac_file_fuzzer
 ensure_environment python
 corpus=$root/build-fuzz/corpus
 "$environments/python/bin/python" "$root/tests/fuzz/write_seeds.py" "$corpus"
 for format in "${formats[@]}"; do
+  fuzzer=sumac_file_fuzzer
+  [[ $format != state ]] || fuzzer=sumac_state_fuzzer
+  build fuzz "$fuzzer"
   say "Fuzzing $format for $seconds s"
   # No input of a few KiB has a reason to allocate 64 MiB.
-  SUMAC_FUZZ_FORMAT=$format SUMAC_FUZZ_ROOT=$corpus/root "$root/build-fuzz/bin/sumac_file_fuzzer" \
+  SUMAC_FUZZ_FORMAT=$format SUMAC_FUZZ_ROOT=$corpus/root "$root/build-fuzz/bin/$fuzzer" \
     -max_total_time="$seconds" -malloc_limit_mb=64 -timeout=60 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix="$corpus/$format-" "$corpus/$format"
 done

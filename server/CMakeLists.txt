@@ -1,18 +1,24 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
 
-# The parts that know nothing of gRPC.
+# The parts that know nothing of gRPC, which ThreadSanitizer can follow.
 sumac_library(sumac_server_parts
-  SOURCES flags.cc line_writer.cc log.cc metrics.cc read_gate.cc strand.cc system_memory.cc
-          tensor_store.cc
-  DEPS sumac_files sumac_memory_budget sumac_plan absl::log_globals absl::log_initialize
+  SOURCES admission/call_memory.cc admission/read_gate.cc admission/system_memory.cc flags.cc
+          store/tensor_store.cc telemetry/call_record.cc telemetry/line_writer.cc telemetry/log.cc
+          telemetry/metrics.cc transport/strand.cc
+  DEPS sumac_memory_budget sumac_plan sumac_storage absl::log_globals absl::log_initialize
        absl::log_sink_registry absl::time CLI11::CLI11 prometheus-cpp::pull)
-set_source_files_properties(flags.cc metrics.cc inference_handlers.cc info_handler.cc server.cc
+set_source_files_properties(
+  flags.cc handlers/inference_handlers.cc handlers/info_handler.cc server.cc telemetry/metrics.cc
   PROPERTIES COMPILE_DEFINITIONS SUMAC_VERSION="${PROJECT_VERSION}")
 if(SUMAC_SANITIZE)
-  set_source_files_properties(system_memory.cc PROPERTIES COMPILE_DEFINITIONS SUMAC_SANITIZED)
+  set_source_files_properties(admission/system_memory.cc
+    PROPERTIES COMPILE_DEFINITIONS SUMAC_SANITIZED)
 else()
   # CLI11 runs once, and takes long to optimize.
   set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+endif()
+if(SUMAC_CORE_ONLY)
+  return()
 endif()
 
 # The messages of the standard services, and of the Open Inference Protocol.
@@ -26,11 +32,14 @@ add_custom_command(
   VERBATIM)
 
 sumac_library(sumac_server GRPC
-  SOURCES ${generated} access.cc call.cc endpoints.cc describe_handler.cc event_engine.cc file_access.cc goaway.cc housekeeper.cc
-          inference_convert.cc inference_handlers.cc info_handler.cc job_runner.cc message_cost.cc
-          piece_reader.cc reduce_handlers.cc reflection_handler.cc runtime.cc server.cc
-          store_handlers.cc tokens.cc
-  DEPS sumac_engine sumac_files sumac_proto sumac_server_parts gRPC::grpc)
+  SOURCES ${generated} housekeeper.cc runtime.cc server.cc access/access.cc access/tokens.cc
+          handlers/describe_handler.cc handlers/file_access.cc handlers/inference_convert.cc
+          handlers/inference_handlers.cc handlers/info_handler.cc handlers/job_runner.cc
+          handlers/reduce_handlers.cc handlers/reflection_handler.cc handlers/state_handlers.cc
+          handlers/store_handlers.cc transport/call.cc transport/endpoints.cc
+          transport/event_engine.cc transport/goaway.cc transport/message_cost.cc
+          transport/piece_reader.cc transport/piece_writer.cc
+  DEPS sumac_engine sumac_formats sumac_proto sumac_server_parts gRPC::grpc)
 target_include_directories(sumac_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Nothing calls the health messages, so in a library the linker would drop them.

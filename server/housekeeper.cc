@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "core/tensor/buffer.h"
-#include "server/call.h"
-#include "server/system_memory.h"
+#include "server/admission/system_memory.h"
+#include "server/transport/call.h"
 
 namespace sumac::server {
 namespace {

@@ -7,13 +7,13 @@
 #include <ctime>
 
 #include "core/engine/machine.h"
-#include "core/files/file.h"
-#include "server/event_engine.h"
+#include "core/storage/file.h"
+#include "server/admission/system_memory.h"
 #include "server/flags.h"
-#include "server/line_writer.h"
-#include "server/log.h"
 #include "server/server.h"
-#include "server/system_memory.h"
+#include "server/telemetry/line_writer.h"
+#include "server/telemetry/log.h"
+#include "server/transport/event_engine.h"
 
 namespace sumac::server {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/log.h"
+#include "server/telemetry/log.h"
 
 namespace sumac::server {
 namespace {

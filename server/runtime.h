@@ -11,16 +11,17 @@
 #include <optional>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "core/engine/engine.h"
 #include "core/engine/memory_budget.h"
 #include "core/engine/thread_pool.h"
-#include "core/files/data_root.h"
-#include "core/files/directory_cache.h"
+#include "core/formats/directory_cache.h"
+#include "core/storage/data_root.h"
+#include "server/access/tokens.h"
+#include "server/admission/read_gate.h"
 #include "server/flags.h"
-#include "server/metrics.h"
-#include "server/read_gate.h"
-#include "server/tensor_store.h"
-#include "server/tokens.h"
+#include "server/store/tensor_store.h"
+#include "server/telemetry/metrics.h"
 
 namespace sumac::server {
 
@@ -38,7 +39,7 @@ class CallList {
 
  private:
   mutable std::mutex mutex_;
-  std::list<std::shared_ptr<Call>> calls_;
+  std::list<std::shared_ptr<Call>> calls_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Every member is thread-safe. Destroy it only once `live_calls` is zero.

@@ -14,10 +14,10 @@
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
-#include "server/event_engine.h"
-#include "server/goaway.h"
-#include "server/handlers.h"
-#include "server/log.h"
+#include "server/handlers/handlers.h"
+#include "server/telemetry/log.h"
+#include "server/transport/event_engine.h"
+#include "server/transport/goaway.h"
 
 namespace sumac::server {
 namespace {
@@ -39,6 +39,8 @@ constexpr Route kRoutes[] = {
     {"/sumac.v1.ReducerService/Reduce", NewReduce},
     {"/sumac.v1.ReducerService/ReduceStream", NewReduceStream},
     {"/sumac.v1.ReducerService/ReduceBatch", NewReduceBatch},
+    {"/sumac.v1.ReducerService/Merge", NewMerge},
+    {"/sumac.v1.ReducerService/Finish", NewFinish},
     {"/sumac.v1.ReducerService/PutTensor", NewPutTensor},
     {"/sumac.v1.ReducerService/DeleteTensor", NewDeleteTensor},
     {"/sumac.v1.ReducerService/ListTensors", NewListTensors},

@@ -14,7 +14,7 @@
 #include "grpcpp/generic/callback_generic_service.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server.h"
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/flags.h"
 #include "server/housekeeper.h"
 #include "server/runtime.h"

@@ -9,6 +9,7 @@
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/saving.h"
+#include "client/cli/states.h"
 #include "client/cli/stats.h"
 #include "client/cli/words.h"
 #include "client/cpp/client.h"
@@ -20,20 +21,13 @@ namespace {
 constexpr auto kHealthTimeout = std::chrono::seconds(5);
 
 absl::Status Reduce(const Client& client, const Options& options, Output& output) {
-  ABSL_RETURN_IF_ERROR(CheckOut(options));
+  ABSL_RETURN_IF_ERROR(CheckOut(options.out, options.reduction.ops));
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
-  ABSL_ASSIGN_OR_RETURN(const Job job, input.Prepare(client));
+  ABSL_ASSIGN_OR_RETURN(const PreparedRequest prepared, input.Prepare(client));
   ABSL_ASSIGN_OR_RETURN(Outcome outcome,
-                        client.Reduce(job.request, ProgressBar().Follow(options.call)));
-  ABSL_RETURN_IF_ERROR(job.Restore(outcome));
-  std::vector<OpResult> results;
-  for (size_t i = 0; i < outcome.results.size(); ++i) {
-    const Op op = options.reduction.ops[i];
-    results.push_back({op, std::move(outcome.results[i]), OutPath(options, op)});
-  }
-  ABSL_RETURN_IF_ERROR(Save(results));
-  output.Results(results);
-  return absl::OkStatus();
+                        client.Reduce(prepared.request, ProgressBar().Follow(options.call)));
+  ABSL_RETURN_IF_ERROR(prepared.Restore(outcome));
+  return SaveAndShow(options.out, options.reduction.ops, std::move(outcome.results), output);
 }
 
 absl::StatusOr<ExitStatus> Stats(const Client& client, const Options& options,
@@ -110,6 +104,12 @@ absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
   switch (options.command) {
     case Command::kReduce:
       return ExitStatusOf(Reduce(client, options, *output));
+    case Command::kPartial:
+      return ExitStatusOf(Partial(client, options, *output));
+    case Command::kMerge:
+      return ExitStatusOf(Merge(client, options, *output));
+    case Command::kFinish:
+      return ExitStatusOf(Finish(client, options, *output));
     case Command::kStats:
       return Stats(client, options, warnings, *output);
     case Command::kPut:

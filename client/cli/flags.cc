@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "client/cli/flag_values.h"
+#include "core/ops/descriptor.h"
 
 namespace sumac::cli {
 namespace {
@@ -96,15 +98,13 @@ void AddInputFlags(CLI::App& app, Options& options) {
            "Where to reduce; by default the server chooses");
 }
 
-void AddReduceFlags(CLI::App& app, Options& options) {
+void AddQueryFlags(CLI::App& app, Options& options) {
   Reduction& reduction = options.reduction;
   const std::string ops =
-      absl::StrJoin(kAllOps, ", ", [](std::string* out, Op op) { out->append(OpName(op)); });
+      absl::StrJoin(kKnownOps, ", ", [](std::string* out, Op op) { out->append(OpName(op)); });
   AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + ops)->required();
   AddValue(app, "--axes,--axis", "AXIS,...", reduction.axes, ParseAxes,
            "The axes to reduce, negative ones from the end; by default all");
-  AddText(app, "--out", "FILE.npy", options.out,
-          "Save the result; several ops go to FILE.min.npy, FILE.max.npy and so on");
   app.add_flag("--keep-dims,--keepdims", reduction.keep_dims, "Keep reduced axes, with size 1");
   app.add_flag("--noop-with-empty-axes", reduction.noop_with_empty_axes,
                "Without --axes, reduce each element alone");
@@ -114,7 +114,67 @@ void AddReduceFlags(CLI::App& app, Options& options) {
            ParseQuantization, "Give a quantized input's results as codes");
   AddInputFlags(app, options);
   app.get_option("FILE")->required();
+}
+
+void AddResultsOut(CLI::App& app, Options& options) {
+  AddText(app, "--out", "FILE.npy", options.out,
+          "Save the result; several ops go to FILE.min.npy, FILE.max.npy and so on");
+}
+
+void AddStateOut(CLI::App& app, Options& options) {
+  AddText(app, "--out", "FILE.state", options.out, "Where to save the state")->required();
+}
+
+// The words after the first are taken as extras, because a list option would read the one word
+// "[a,b]" as two others. `check` may throw a ValidationError.
+void AddWords(CLI::App& app, const std::string& name, std::vector<std::string>& words,
+              const std::string& help, const std::function<void()>& check = nullptr) {
+  const auto read_first = [&words](const CLI::results_t& first) {
+    words = first;
+    return true;
+  };
+  app.add_option(name, CLI::callback_t(read_first), help + "; more may follow")
+      ->type_name("")
+      ->required();
+  app.allow_extras()->parse_complete_callback([&app, &words, check] {
+    bool literal = false;
+    for (const std::string& word : app.remaining()) {
+      if (word == "--" && !std::exchange(literal, true)) continue;
+      if (!literal && word.starts_with('-')) throw CLI::ExtrasError({word});
+      words.push_back(word);
+    }
+    if (check) check();
+  });
+}
+
+void AddReduceFlags(CLI::App& app, Options& options) {
+  AddQueryFlags(app, options);
+  AddResultsOut(app, options);
   app.footer("Example: echo '[[1,2],[3,4]]' | sumac reduce - --op sum,max --axes 0");
+}
+
+void AddPartialFlags(CLI::App& app, Options& options) {
+  AddQueryFlags(app, options);
+  AddStateOut(app, options);
+  CLI::Option* origin = AddValue(app, "--origin", "INDEX,...", options.origin, ParseShape,
+                                 "Where this part starts in the whole tensor; the args need it");
+  CLI::Option* whole = AddValue(app, "--whole-shape", "SIZE,...", options.whole_shape, ParseShape,
+                                "The shape of that whole tensor");
+  origin->needs(whole);
+  whole->needs(origin);
+  app.footer("Example: sumac partial 2024.npy --op mean,std --axes 0 --out 2024.state");
+}
+
+void AddMergeFlags(CLI::App& app, Options& options) {
+  AddWords(app, "STATE", options.state_files, "A file that partial or merge saved");
+  AddStateOut(app, options);
+  app.footer("Example: sumac merge total.state 2025.state --out total.state");
+}
+
+void AddFinishFlags(CLI::App& app, Options& options) {
+  AddWords(app, "STATE", options.state_files, "A file that partial or merge saved");
+  AddResultsOut(app, options);
+  app.footer("Example: sumac finish 2024.state 2025.state");
 }
 
 void AddStatsFlags(CLI::App& app, Options& options) {
@@ -134,29 +194,14 @@ void AddPutFlags(CLI::App& app, Options& options) {
   AddValue(app, "--device", "cpu|cuda", options.put.device, ParseDevice, "Whose memory holds it");
 }
 
-// The names after the first are taken as extras, because a list option would read the one name
-// "[a,b]" as two others.
 void AddDeleteFlags(CLI::App& app, Options& options) {
-  std::vector<std::string>& names = options.delete_names;
-  const auto read_first = [&names](const CLI::results_t& first) {
-    names = first;
-    return true;
-  };
-  app.add_option("NAME", CLI::callback_t(read_first), "A stored tensor; more may follow")
-      ->type_name("")
-      ->required();
-  CLI::Option* version = AddText(app, "--version", "VERSION", options.input.version,
-                                 "Delete the one tensor only if it has not been replaced");
-  app.allow_extras()->parse_complete_callback([&app, &names, version] {
-    bool literal = false;
-    for (const std::string& word : app.remaining()) {
-      if (word == "--" && !std::exchange(literal, true)) continue;
-      if (!literal && word.starts_with('-')) throw CLI::ExtrasError({word});
-      names.push_back(word);
-    }
-    if (!version->empty() && names.size() > 1)
+  AddWords(app, "NAME", options.delete_names, "A stored tensor", [&options] {
+    if (!options.input.version.empty() && options.delete_names.size() > 1) {
       throw CLI::ValidationError("--version takes one NAME");
+    }
   });
+  AddText(app, "--version", "VERSION", options.input.version,
+          "Delete the one tensor only if it has not been replaced");
 }
 
 // Reads one of `kNames`, which are in the order of the enum.
@@ -222,6 +267,10 @@ struct CommandRow {
 
 constexpr CommandRow kCommands[] = {
     {Command::kReduce, "reduce", "Reduce a tensor along some or all axes", AddReduceFlags},
+    {Command::kPartial, "partial", "Save the state of a reduction, to be merged with others",
+     AddPartialFlags},
+    {Command::kMerge, "merge", "Merge saved states into one", AddMergeFlags},
+    {Command::kFinish, "finish", "Give the results of saved states", AddFinishFlags},
     {Command::kStats, "stats", "Show the range, mean, std and non-finite count of each tensor",
      AddStatsFlags},
     {Command::kPut, "put", "Store a tensor on the server", AddPutFlags},

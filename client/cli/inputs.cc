@@ -9,7 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/json_input.h"
-#include "core/files/tensor_table.h"
+#include "core/formats/tensor_table.h"
 #include "core/plan/plan.h"
 
 namespace sumac::cli {
@@ -26,7 +26,7 @@ absl::StatusOr<std::unique_ptr<TensorFile>> ReadJson(std::istream& in, const std
   }
   return FileOf(TableOfOne(
       path, FileTensor{.spec = std::move(tensor->spec),
-                       .stored = std::make_shared<MemorySource>(std::move(tensor->data))}));
+                       .source = std::make_shared<MemorySource>(std::move(tensor->data))}));
 }
 
 // Any binary format has a zero among its first bytes, or does not start with a bracket.
@@ -52,9 +52,9 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
 
 }  // namespace
 
-absl::Status Job::Restore(Outcome& outcome) const {
-  if (local && local->restore != nullptr) {
-    ABSL_RETURN_IF_ERROR(local->restore(outcome.results));
+absl::Status PreparedRequest::Restore(Outcome& outcome) const {
+  if (completion.restore != nullptr) {
+    ABSL_RETURN_IF_ERROR(completion.restore(outcome.results));
   }
   for (size_t i = 0; i < shapes.size(); ++i) {
     Tensor& result = outcome.results[i];
@@ -130,50 +130,67 @@ absl::StatusOr<FileTensor> Input::FindLocal(const std::string& name) const {
   return tensor;
 }
 
-absl::StatusOr<Job> Input::Prepare(const Client& client) const {
+absl::StatusOr<PreparedRequest> Input::Prepare(const Client& client) const {
   if (!options_->input.selection.HasIndex()) return PrepareSlices(name(), options_->reduction);
   ABSL_ASSIGN_OR_RETURN(const TensorSpec whole, FindSpec(client));
   return Prepare(name(), whole, options_->reduction);
 }
 
-absl::StatusOr<Job> Input::Prepare(const std::string& name, const TensorSpec& whole,
-                                   const Reduction& reduction) const {
+absl::StatusOr<PreparedRequest> Input::Prepare(const std::string& name, const TensorSpec& whole,
+                                               const Reduction& reduction) const {
   const Selection& selection = options_->input.selection;
   if (!selection.HasIndex()) return PrepareSlices(name, reduction);
   ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(whole));
   ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(part, reduction));
   ABSL_ASSIGN_OR_RETURN(const Reduction sliced,
                         selection.WithSlicedAxes(reduction, static_cast<int>(part.shape.size())));
-  ABSL_ASSIGN_OR_RETURN(Job job, PrepareSlices(name, sliced));
-  for (const ResultPlan& result : plan.results) job.shapes.push_back(result.spec.shape);
-  return job;
+  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name, sliced));
+  for (const ResultPlan& result : plan.results) prepared.shapes.push_back(result.spec.shape);
+  return prepared;
 }
 
-absl::StatusOr<Job> Input::PrepareSlices(const std::string& name,
-                                         const Reduction& reduction) const {
+absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
+                                                     const Reduction& reduction) const {
   const InputOptions& input = options_->input;
-  Job job{.request = {.device = options_->device}};
+  PreparedRequest prepared{.request = {.device = options_->device}};
   if (file_ != nullptr) {
     ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name));
-    ABSL_ASSIGN_OR_RETURN(job.local, PrepareReduction(tensor, input.selection.Slices(), reduction));
-    job.request.input = job.local->input;
-    job.request.reduction = job.local->reduction;
-    return job;
+    ABSL_ASSIGN_OR_RETURN(ResolvedQuery query,
+                          Resolve(BlockOf(tensor), {input.selection.Slices(), reduction}));
+    prepared.request.input = std::move(query.input);
+    prepared.request.reduction = std::move(query.reduction);
+    prepared.completion = std::move(query.completion);
+    return prepared;
   }
   if (input.stored) {
-    job.request.input = StoredInput{name, input.version};
+    prepared.request.input = StoredInput{name, input.version};
   } else {
-    job.request.input = FileInput{input.file, name};
+    prepared.request.input = FileInput{input.file, name};
   }
-  job.request.slices = input.selection.Slices();
-  job.request.reduction = reduction;
-  return job;
+  prepared.request.slices = input.selection.Slices();
+  prepared.request.reduction = reduction;
+  return prepared;
+}
+
+absl::StatusOr<Request> Input::PreparePartial(const Client& client, PartialOptions& partial) const {
+  if (file_ != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(TensorView view, View());
+    return Request{std::move(view), {}, options_->reduction, options_->device};
+  }
+  const Selection& selection = options_->input.selection;
+  if (selection.HasIndex()) {
+    ABSL_ASSIGN_OR_RETURN(const TensorSpec whole, FindSpec(client));
+    ABSL_RETURN_IF_ERROR(selection.Apply(whole).status());
+    partial.dropped_axes = selection.IndexedAxes();
+  }
+  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name(), options_->reduction));
+  return std::move(prepared.request);
 }
 
 absl::StatusOr<TensorView> Input::View() const {
   ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name()));
   const Selection& selection = options_->input.selection;
-  ABSL_ASSIGN_OR_RETURN(TensorView view, RowMajorView(tensor, selection.Slices()));
+  ABSL_ASSIGN_OR_RETURN(TensorView view, RowMajorView(BlockOf(tensor), selection.Slices()));
   ABSL_ASSIGN_OR_RETURN(view.spec, selection.Apply(tensor.spec));
   return view;
 }

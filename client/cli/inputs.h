@@ -4,22 +4,22 @@
 #define SUMAC_CLIENT_CLI_INPUTS_H_
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/cli/options.h"
 #include "client/cpp/client.h"
-#include "core/files/file_tensor.h"
-#include "core/files/tensor_file.h"
+#include "core/formats/tensor_file.h"
+#include "core/query/query.h"
 
 namespace sumac::cli {
 
 // A request, and what it takes to make its results those that the user asked for.
-struct Job {
+struct PreparedRequest {
   Request request;
-  std::optional<FileReduction> local;
+  // For a local input.
+  Completion completion;
   // Of the results, where --slice has dropped a dimension. Else empty.
   std::vector<Shape> shapes;
 
@@ -36,10 +36,13 @@ class Input {
   absl::StatusOr<std::vector<FileEntry>> List(const Client& client) const;
 
   // Reads no elements. `whole` is what List gives for that name.
-  absl::StatusOr<Job> Prepare(const std::string& name, const TensorSpec& whole,
-                              const Reduction& reduction) const;
+  absl::StatusOr<PreparedRequest> Prepare(const std::string& name, const TensorSpec& whole,
+                                          const Reduction& reduction) const;
   // The same for the tensor and the reduction that the options name.
-  absl::StatusOr<Job> Prepare(const Client& client) const;
+  absl::StatusOr<PreparedRequest> Prepare(const Client& client) const;
+
+  // The same for a state. Adds the axes that --slice drops to `partial`, if the server is to.
+  absl::StatusOr<Request> PreparePartial(const Client& client, PartialOptions& partial) const;
 
   // The sliced elements of a local input, in row-major order.
   absl::StatusOr<TensorView> View() const;
@@ -50,7 +53,8 @@ class Input {
   // The name that the options give the tensor; perhaps empty.
   const std::string& name() const;
 
-  absl::StatusOr<Job> PrepareSlices(const std::string& name, const Reduction& reduction) const;
+  absl::StatusOr<PreparedRequest> PrepareSlices(const std::string& name,
+                                                const Reduction& reduction) const;
   absl::StatusOr<TensorSpec> FindSpec(const Client& client) const;
   void PassOnWarnings() const;
   absl::StatusOr<FileTensor> FindLocal(const std::string& name) const;

@@ -11,8 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/files/json_words.h"
-#include "core/files/messages.h"
+#include "core/formats/json_words.h"
+#include "core/storage/messages.h"
 #include "core/tensor/number.h"
 #include "nlohmann/json.hpp"
 

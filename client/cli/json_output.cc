@@ -5,7 +5,7 @@
 
 #include "client/cli/output.h"
 #include "client/cli/tensor_text.h"
-#include "core/files/messages.h"
+#include "core/storage/messages.h"
 #include "nlohmann/json.hpp"
 
 namespace sumac::cli {
@@ -97,6 +97,10 @@ class JsonOutput final : public Output {
       opening = ",";
     }
     out_ << "}\n";
+  }
+
+  void SavedState(const std::string& path, int64_t bytes) override {
+    Write({{"path", path}, {"size_bytes", bytes}});
   }
 
   void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {

@@ -10,7 +10,7 @@
 #include "client/cli/flags.h"
 #include "client/cli/words.h"
 #include "client/load/command.h"
-#include "core/files/file.h"
+#include "core/storage/file.h"
 #include "core/tensor/buffer.h"
 
 namespace {

@@ -14,7 +14,19 @@
 
 namespace sumac::cli {
 
-enum class Command : uint8_t { kReduce, kStats, kPut, kList, kDelete, kInfo, kHealth, kLoad };
+enum class Command : uint8_t {
+  kReduce,
+  kPartial,
+  kMerge,
+  kFinish,
+  kStats,
+  kPut,
+  kList,
+  kDelete,
+  kInfo,
+  kHealth,
+  kLoad
+};
 
 enum ExitStatus : uint8_t {
   kSuccess = 0,
@@ -54,6 +66,12 @@ struct Options {
   Reduction reduction;
   Device device = Device::kAny;
   std::string out;
+
+  // For `partial`: both or neither.
+  std::optional<Shape> origin;
+  std::optional<Shape> whole_shape;
+  // For `merge` and `finish`.
+  std::vector<std::string> state_files;
 
   std::string put_name;
   PutOptions put;

@@ -3,6 +3,7 @@
 #ifndef SUMAC_CLIENT_CLI_OUTPUT_H_
 #define SUMAC_CLIENT_CLI_OUTPUT_H_
 
+#include <cstdint>
 #include <memory>
 #include <ostream>
 #include <span>
@@ -25,6 +26,7 @@ class Output {
   virtual ~Output() = default;
 
   virtual void Results(std::span<const OpResult> results) = 0;
+  virtual void SavedState(const std::string& path, int64_t bytes) = 0;
   virtual void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) = 0;
   virtual void Stored(const StoredInfo& tensor) = 0;
   virtual void List(std::span<const StoredInfo> tensors) = 0;

@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
-#include "client/cli/options.h"
 #include "client/cli/output.h"
 
 namespace sumac::cli {
@@ -19,14 +19,12 @@ namespace sumac::cli {
 absl::Status CheckOutput(std::string_view flag, const std::string& path, std::string_view format,
                          std::initializer_list<std::string_view> suffixes);
 
-// The same for each file of --out, if that is given.
-absl::Status CheckOut(const Options& options);
+// The same for each file of --out, if that is given. With no ops, checks only its form.
+absl::Status CheckOut(const std::string& out, std::span<const Op> ops);
 
-// Where --out puts the result of `op`, or empty.
-std::string OutPath(const Options& options, Op op);
-
-// Saves all the results that have a path, or none of them.
-absl::Status Save(std::span<const OpResult> results);
+// Saves all the results as --out says, or none of them, and then shows them.
+absl::Status SaveAndShow(const std::string& out, std::span<const Op> ops,
+                         std::vector<Tensor> tensors, Output& output);
 
 }  // namespace sumac::cli
 

@@ -1,6 +1,5 @@
 #include "client/cli/selection.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "absl/status/status_macros.h"
@@ -16,9 +15,12 @@ const int64_t* IndexAt(const Selection& selection, size_t axis) {
 
 }  // namespace
 
-bool Selection::HasIndex() const {
-  return std::ranges::any_of(
-      entries, [](const auto& entry) { return std::holds_alternative<int64_t>(entry); });
+std::vector<int64_t> Selection::IndexedAxes() const {
+  std::vector<int64_t> axes;
+  for (int64_t axis = 0; axis < std::ssize(entries); ++axis) {
+    if (IndexAt(*this, axis) != nullptr) axes.push_back(axis);
+  }
+  return axes;
 }
 
 std::vector<Slice> Selection::Slices() const {

@@ -20,7 +20,8 @@ struct Selection {
   // One for each leading dimension.
   std::vector<std::variant<Slice, int64_t>> entries;
 
-  bool HasIndex() const;
+  std::vector<int64_t> IndexedAxes() const;
+  bool HasIndex() const { return !IndexedAxes().empty(); }
   std::vector<Slice> Slices() const;
 
   // The selected part of a tensor of `whole`. Fails with InvalidArgument for an index that is out

@@ -140,10 +140,10 @@ absl::StatusOr<std::vector<StatsRow>> GatherStats(const Client& client, const In
     StatsRow& row = rows[i];
     if (!row.skipped.empty() || row.spec->elements() == 0) continue;
     // The results are scalars, so no order needs restoring.
-    absl::StatusOr<Job> job =
+    absl::StatusOr<PreparedRequest> prepared =
         input.Prepare(row.name, *entries[i].spec, StatsReduction(*row.spec, options.reduction));
-    ABSL_RETURN_IF_ERROR(job.ok() ? survey.Add(row, std::move(job->request))
-                                  : Skip(row, job.status()));
+    ABSL_RETURN_IF_ERROR(prepared.ok() ? survey.Add(row, std::move(prepared->request))
+                                       : Skip(row, prepared.status()));
   }
   ABSL_RETURN_IF_ERROR(survey.Flush());
   return rows;

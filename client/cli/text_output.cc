@@ -12,7 +12,7 @@
 #include "client/cli/output.h"
 #include "client/cli/tensor_text.h"
 #include "client/cli/words.h"
-#include "core/files/messages.h"
+#include "core/storage/messages.h"
 #include "core/tensor/number.h"
 
 namespace sumac::cli {
@@ -117,6 +117,10 @@ class TextOutput final : public Output {
              << (cut ? "; --json or --out gives every element\n" : "\n");
       }
     }
+  }
+
+  void SavedState(const std::string& path, int64_t bytes) override {
+    out_ << "saved a state of " << SizeText(bytes) << " to " << Escaped(path) << '\n';
   }
 
   void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "core/files/messages.h"
+#include "core/storage/messages.h"
 
 namespace sumac::cli {
 

@@ -40,6 +40,20 @@ class Client {
   absl::StatusOr<std::vector<absl::StatusOr<Outcome>>> ReduceBatch(
       std::span<const Request> requests, const CallOptions& options = {}) const;
 
+  // As Reduce, but gives the reduction's state: bytes that can be saved, and then merged with the
+  // states of other parts, on any server. docs/states.md describes them.
+  absl::StatusOr<Buffer> Partial(const Request& request, const PartialOptions& partial = {},
+                                 const CallOptions& options = {}) const;
+
+  // Makes one state of one or more of the same query. Fails with InvalidArgument for one that is
+  // damaged, newer than the server, or of another query.
+  absl::StatusOr<Buffer> Merge(std::span<const StateView> states,
+                               const CallOptions& options = {}) const;
+
+  // As Merge, but gives what Reduce would give of all the states' inputs.
+  absl::StatusOr<Finished> Finish(std::span<const StateView> states,
+                                  const CallOptions& options = {}) const;
+
   // Stores a tensor of any size on the server, whole or not at all.
   absl::StatusOr<StoredInfo> Put(std::string_view name, const TensorView& tensor,
                                  const PutOptions& put = {}, const CallOptions& options = {}) const;

@@ -36,17 +36,22 @@ struct Prepared {
   bool results_may_be_large = false;
 };
 
-absl::StatusOr<Prepared> Prepare(const Request& request) {
+absl::StatusOr<Prepared> Prepare(const Request& request,
+                                 const std::optional<PartialOptions>& partial = {}) {
   Prepared prepared;
   v1::ReduceRequest& message = prepared.message;
   ReductionToProto(request.reduction, message);
   message.set_device(ToProto(request.device));
+  if (partial) PartialToProto(*partial, message);
+  // Only the server knows the size of a state.
+  prepared.results_may_be_large = partial.has_value();
   if (const auto* view = std::get_if<TensorView>(&request.input)) {
     ABSL_RETURN_IF_ERROR(CheckView(*view));
     ABSL_ASSIGN_OR_RETURN(prepared.input, ApplySlices(*view, request.slices));
     const TensorSpec& spec = prepared.input->spec;
-    ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(spec, request.reduction));
     SpecToProto(spec, *message.mutable_tensor());
+    if (partial) return prepared;
+    ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(spec, request.reduction));
     prepared.bytes = std::max(spec.bytes(), plan.result_bytes());
     return prepared;
   }
@@ -63,7 +68,7 @@ absl::StatusOr<Prepared> Prepare(const Request& request) {
     message.mutable_file()->set_name(file.name);
   }
   SlicesToProto(request.slices, message);
-  prepared.results_may_be_large =
+  prepared.results_may_be_large |=
       !request.reduction.axes.empty() || request.reduction.noop_with_empty_axes;
   return prepared;
 }
@@ -87,10 +92,19 @@ absl::StatusOr<bool> FitsOneMessage(const Call& call, const Prepared& prepared) 
   return prepared.bytes <= room;
 }
 
-absl::StatusOr<Outcome> CheckResultCount(absl::StatusOr<Outcome> outcome, int ops) {
-  if (!outcome.ok() || std::ssize(outcome->results) == ops) return outcome;
+absl::StatusOr<Outcome> CheckResultCount(absl::StatusOr<Outcome> outcome, int64_t count) {
+  if (!outcome.ok() || std::ssize(outcome->results) == count) return outcome;
   return absl::InternalError(absl::StrCat("the server's reply has ", outcome->results.size(),
-                                          " results for ", ops, " ops"));
+                                          " results for ", count, " ops"));
+}
+
+int ResultCount(const v1::ReduceRequest& message) {
+  return message.has_partial() ? 1 : message.ops_size();
+}
+
+absl::StatusOr<Buffer> StateOf(absl::StatusOr<Outcome> outcome) {
+  ABSL_ASSIGN_OR_RETURN(Outcome state, CheckResultCount(std::move(outcome), 1));
+  return std::move(state.results.front().data);
 }
 
 absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) {
@@ -98,13 +112,24 @@ absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) 
   ABSL_ASSIGN_OR_RETURN(const auto response,
                         Unary(call, &Stub::PrepareAsyncReduce, prepared.message));
   call.PassOnWarnings(response);
-  return CheckResultCount(OutcomeFromProto(response), prepared.message.ops_size());
+  return CheckResultCount(OutcomeFromProto(response), ResultCount(prepared.message));
 }
 
 absl::StatusOr<Outcome> ReduceInStream(const Call& call, const Prepared& prepared) {
-  const int ops = prepared.message.ops_size();
   const TensorView* input = prepared.input ? &*prepared.input : nullptr;
-  return CheckResultCount(StreamReduce(call, prepared.message, input), ops);
+  return CheckResultCount(StreamReduce(call, prepared.message, input),
+                          ResultCount(prepared.message));
+}
+
+absl::StatusOr<Outcome> ReduceAlone(const Call& call, absl::StatusOr<Prepared> prepared) {
+  ABSL_RETURN_IF_ERROR(prepared.status());
+  const Transport transport = call.options().transport;
+  bool one_message = transport == Transport::kOneMessage;
+  if (transport == Transport::kBySize && !prepared->results_may_be_large) {
+    ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, *prepared));
+  }
+  if (one_message) return ReduceInOneMessage(call, *std::move(prepared));
+  return ReduceInStream(call, *prepared);
 }
 
 // Gathers requests into ReduceBatch RPCs of a size that the server takes.
@@ -209,14 +234,29 @@ Call::Route RouteOf(std::span<const Request> requests) {
 }  // namespace
 
 absl::StatusOr<Outcome> Client::Reduce(const Request& request, const CallOptions& options) const {
+  return ReduceAlone(Call(*connection_, options, RouteOf({&request, 1})), Prepare(request));
+}
+
+absl::StatusOr<Buffer> Client::Partial(const Request& request, const PartialOptions& partial,
+                                       const CallOptions& options) const {
   const Call call(*connection_, options, RouteOf({&request, 1}));
-  ABSL_ASSIGN_OR_RETURN(Prepared prepared, Prepare(request));
-  bool one_message = options.transport == Transport::kOneMessage;
-  if (options.transport == Transport::kBySize && !prepared.results_may_be_large) {
-    ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, prepared));
-  }
-  if (one_message) return ReduceInOneMessage(call, std::move(prepared));
-  return ReduceInStream(call, prepared);
+  return StateOf(ReduceAlone(call, Prepare(request, partial)));
+}
+
+absl::StatusOr<Buffer> Client::Merge(std::span<const StateView> states,
+                                     const CallOptions& options) const {
+  const Call call(*connection_, options);
+  ABSL_ASSIGN_OR_RETURN(Finished merged, StreamStates(call, &Stub::PrepareAsyncMerge, states));
+  return StateOf(std::move(merged.outcome));
+}
+
+absl::StatusOr<Finished> Client::Finish(std::span<const StateView> states,
+                                        const CallOptions& options) const {
+  const Call call(*connection_, options);
+  ABSL_ASSIGN_OR_RETURN(Finished finished, StreamStates(call, &Stub::PrepareAsyncFinish, states));
+  ABSL_ASSIGN_OR_RETURN(finished.outcome,
+                        CheckResultCount(std::move(finished.outcome), std::ssize(finished.ops)));
+  return finished;
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<Outcome>>> Client::ReduceBatch(

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
 
 namespace sumac {
 namespace {
@@ -46,8 +47,8 @@ class Reaper {
   }
 
   std::mutex mutex_;
-  Queues arrivals_;
-  bool running_ = false;
+  Queues arrivals_ ABSL_GUARDED_BY(mutex_);
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace

@@ -33,6 +33,8 @@ class Pieces {
   int64_t total() const { return total_; }
   int64_t taken() const { return taken_; }
 
+  bool done() const { return taken_ == total_; }
+
   // Empty after the last.
   absl::StatusOr<absl::Cord> Take(const CallOptions& options) {
     const int64_t size = std::min(piece_bytes_, total_ - taken_);
@@ -50,13 +52,71 @@ class Pieces {
   int64_t taken_ = 0;
 };
 
-// Puts the replies of ReduceStream together, in whatever order the results' pieces come.
+// The messages of a ReduceStream: the request, and then the input's pieces.
+class RequestMessages {
+ public:
+  using Message = v1::ReduceStreamRequest;
+
+  RequestMessages(const v1::ReduceRequest& head, Pieces pieces) : head_(&head), pieces_(pieces) {}
+
+  int64_t total() const { return pieces_.total(); }
+  int64_t taken() const { return pieces_.taken(); }
+
+  // Gives false after the last.
+  absl::StatusOr<bool> Next(const CallOptions& options, Message& message) {
+    if (head_ != nullptr) {
+      *message.mutable_request() = *std::exchange(head_, nullptr);
+      return true;
+    }
+    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces_.Take(options));
+    message.set_data(piece);
+    return !piece.empty();
+  }
+
+ private:
+  const v1::ReduceRequest* head_;
+  Pieces pieces_;
+};
+
+// The same for Merge and Finish. Each state has at least one message.
+class StateMessages {
+ public:
+  using Message = v1::StatePiece;
+
+  explicit StateMessages(std::vector<Pieces> states) : states_(std::move(states)) {
+    for (const Pieces& state : states_) total_ += state.total();
+  }
+
+  int64_t total() const { return total_; }
+  int64_t taken() const { return taken_; }
+
+  absl::StatusOr<bool> Next(const CallOptions& options, Message& message) {
+    if (index_ == std::ssize(states_)) return false;
+    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, states_[index_].Take(options));
+    message.set_state_index(index_);
+    message.set_data(piece);
+    taken_ += static_cast<int64_t>(piece.size());
+    if (states_[index_].done()) ++index_;
+    return true;
+  }
+
+ private:
+  std::vector<Pieces> states_;
+  int64_t index_ = 0;
+  int64_t total_ = 0;
+  int64_t taken_ = 0;
+};
+
+// Puts the replies of a stream together, in whatever order the results' pieces come.
 class Results {
  public:
   absl::Status Add(const v1::ReduceStreamResponse& reply, Progress& progress) {
     if (reply.has_response() == outcome_.has_value()) return Broken("is out of order");
     if (reply.has_response()) {
       ABSL_ASSIGN_OR_RETURN(outcome_, OutcomeHeadFromProto(reply.response()));
+      for (int i = 0; i < reply.response().ops_size(); ++i) {
+        ABSL_ASSIGN_OR_RETURN(ops_.emplace_back(), OpFromProto(reply.response().ops(i)));
+      }
       filled_.resize(outcome_->results.size());
       for (const Tensor& result : outcome_->results) progress.to_receive += result.data.size();
     }
@@ -72,9 +132,9 @@ class Results {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Outcome> Finish(const Progress& progress) {
+  absl::StatusOr<Finished> Finish(const Progress& progress) {
     if (!outcome_ || progress.received < progress.to_receive) return Broken("has too few bytes");
-    return *std::move(outcome_);
+    return Finished{std::move(ops_), *std::move(outcome_)};
   }
 
  private:
@@ -83,23 +143,26 @@ class Results {
   }
 
   std::optional<Outcome> outcome_;
+  std::vector<Op> ops_;
   std::vector<int64_t> filled_;
 };
 
-// One ReduceStream, driven from the calling thread. A read and a write are pending at once, so that
-// a server that replies early never waits for us, and the next piece is fetched meanwhile.
+// One two-way stream, driven from the calling thread. A read and a write are pending at once, so
+// that a server that replies early never waits for us, and the next piece is fetched meanwhile.
+template <class Messages>
 class Exchange {
  public:
-  Exchange(const Call& call, Pieces pieces)
+  // `prepare` is one of the stub's PrepareAsync methods.
+  template <class Prepare>
+  Exchange(const Call& call, Prepare prepare, Messages messages)
       : call_(call),
         rpc_(call),
-        stream_(rpc_.Keep(call.stub().PrepareAsyncReduceStream(rpc_.context(), rpc_.queue()))),
+        stream_(rpc_.Keep((call.stub().*prepare)(rpc_.context(), rpc_.queue()))),
         reply_(rpc_.Keep(std::make_unique<v1::ReduceStreamResponse>())),
-        pieces_(pieces),
-        progress_{.to_send = pieces.total()} {}
+        messages_(std::move(messages)),
+        progress_{.to_send = messages_.total()} {}
 
-  absl::StatusOr<Outcome> Run(const v1::ReduceRequest& head) {
-    *next_.mutable_request() = head;
+  absl::StatusOr<Finished> Run() {
     stream_.StartCall(rpc_.Begin(&started_));
     Drain();
     if (!rpc_.given_up()) stream_.Finish(rpc_.status(), rpc_.Begin());
@@ -110,7 +173,7 @@ class Exchange {
   }
 
   // After Run. A source is read only once.
-  bool Reroute() const { return rpc_.Reroute() && pieces_.taken() == 0; }
+  bool Reroute() const { return rpc_.Reroute() && messages_.taken() == 0; }
 
  private:
   // An operation's tag points to what follows its success, or is null.
@@ -127,6 +190,7 @@ class Exchange {
 
   absl::Status OnStarted() {
     stream_.Read(&reply_, rpc_.Begin(&read_));
+    ABSL_RETURN_IF_ERROR(Fetch());
     return WriteNext();
   }
 
@@ -139,19 +203,24 @@ class Exchange {
   }
 
   absl::Status OnWritten() {
-    progress_.sent = pieces_.taken() - static_cast<int64_t>(next_.data().size());
+    progress_.sent = messages_.taken() - static_cast<int64_t>(next_.data().size());
     Report(call_.options(), progress_);
-    if (!next_.data().empty()) return WriteNext();
-    stream_.WritesDone(rpc_.Begin());
-    return absl::OkStatus();
+    return WriteNext();
   }
 
   absl::Status WriteNext() {
+    if (!has_next_) {
+      stream_.WritesDone(rpc_.Begin());
+      return absl::OkStatus();
+    }
     // This serializes the message at once.
     stream_.Write(next_, rpc_.Begin(&written_));
+    return Fetch();
+  }
+
+  absl::Status Fetch() {
     next_.Clear();
-    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces_.Take(call_.options()));
-    next_.set_data(piece);
+    ABSL_ASSIGN_OR_RETURN(has_next_, messages_.Next(call_.options(), next_));
     return absl::OkStatus();
   }
 
@@ -161,16 +230,26 @@ class Exchange {
 
   const Call& call_;
   Rpc rpc_;
-  grpc::ClientAsyncReaderWriter<v1::ReduceStreamRequest, v1::ReduceStreamResponse>& stream_;
+  grpc::ClientAsyncReaderWriter<typename Messages::Message, v1::ReduceStreamResponse>& stream_;
   v1::ReduceStreamResponse& reply_;
   WriteWatch writes_;
   // What went wrong on this side, which the RPC's own status would only call Cancelled.
   absl::Status failure_;
-  Pieces pieces_;
+  Messages messages_;
   Results results_;
   Progress progress_;
-  v1::ReduceStreamRequest next_;
+  typename Messages::Message next_;
+  bool has_next_ = false;
 };
+
+template <class Prepare, class Messages>
+absl::StatusOr<Finished> RunExchange(const Call& call, Prepare prepare, const Messages& messages) {
+  while (true) {
+    Exchange exchange(call, prepare, messages);
+    absl::StatusOr<Finished> finished = exchange.Run();
+    if (!exchange.Reroute()) return finished;
+  }
+}
 
 // A write that fails is not an error here: the RPC's status gives its cause.
 absl::Status WritePut(const Call& call, const v1::PutTensorRequest& head, Pieces& pieces, Rpc& rpc,
@@ -183,7 +262,7 @@ absl::Status WritePut(const Call& call, const v1::PutTensorRequest& head, Pieces
   writer.StartCall(rpc.Begin());
   if (!rpc.Succeeds() || !write(head)) return absl::OkStatus();
   v1::PutTensorRequest message;
-  while (pieces.taken() < pieces.total()) {
+  while (!pieces.done()) {
     ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces.Take(call.options()));
     message.set_data(piece);
     if (!write(message)) return absl::OkStatus();
@@ -218,11 +297,21 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
 absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
                                      const TensorView* input) {
   ABSL_ASSIGN_OR_RETURN(const Pieces pieces, Pieces::Of(input, call));
-  while (true) {
-    Exchange exchange(call, pieces);
-    absl::StatusOr<Outcome> outcome = exchange.Run(head);
-    if (!exchange.Reroute()) return outcome;
+  ABSL_ASSIGN_OR_RETURN(Finished finished,
+                        RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
+                                    RequestMessages(head, pieces)));
+  return std::move(finished.outcome);
+}
+
+absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
+                                      std::span<const StateView> states) {
+  std::vector<Pieces> pieces;
+  for (const StateView& state : states) {
+    ABSL_RETURN_IF_ERROR(CheckView(state.bytes));
+    ABSL_ASSIGN_OR_RETURN(const Pieces of_state, Pieces::Of(&state.bytes, call));
+    pieces.push_back(of_state);
   }
+  return RunExchange(call, prepare, StateMessages(std::move(pieces)));
 }
 
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,

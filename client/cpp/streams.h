@@ -4,6 +4,7 @@
 #define SUMAC_CLIENT_CPP_STREAMS_H_
 
 #include <cstdint>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
@@ -21,6 +22,11 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
 // Runs ReduceStream. `input` is null for a stored or file tensor.
 absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
                                      const TensorView* input);
+
+// Runs Merge or Finish, as `prepare` says.
+using PrepareStates = decltype(&v1::ReducerService::Stub::PrepareAsyncMerge);
+absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
+                                      std::span<const StateView> states);
 
 // Runs PutTensor.
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,

@@ -6,10 +6,13 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -72,6 +75,28 @@ struct Request {
   std::vector<Slice> slices;
   Reduction reduction;
   Device device = Device::kAny;
+};
+
+// The bytes of a saved state, which are read a piece at a time.
+struct StateView {
+  // These borrow the bytes, which must outlive the view.
+  StateView(std::span<const std::byte> bytes)  // NOLINT(google-explicit-constructor)
+      : StateView(std::make_shared<MemorySource>(bytes), std::ssize(bytes)) {}
+  StateView(const Buffer& bytes)
+      : StateView(bytes.span()) {}  // NOLINT(google-explicit-constructor)
+  StateView(Buffer&& dangling) = delete;
+
+  StateView(std::shared_ptr<const Source> source, int64_t size)
+      : bytes{{DType::kUint8, {size}, std::nullopt}, std::move(source)} {}
+
+  TensorView bytes;
+};
+
+// What states finish as.
+struct Finished {
+  // Those of the states' query, one for each result.
+  std::vector<Op> ops;
+  Outcome outcome;
 };
 
 // Counts bytes of elements.

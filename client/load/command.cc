@@ -16,7 +16,7 @@
 #include "client/load/reports.h"
 #include "client/load/sender.h"
 #include "client/load/verdict.h"
-#include "core/files/output_file.h"
+#include "core/storage/output_file.h"
 
 namespace sumac::load {
 namespace {

@@ -20,6 +20,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/types.h"
 #include "client/load/targets.h"
@@ -107,9 +108,9 @@ class Fleet {
   std::vector<std::vector<std::string>> listed_;
 
   std::mutex mutex_;
-  std::vector<Link*> rotation_;
-  size_t next_ = 0;
-  Link* last_healthy_ = nullptr;
+  std::vector<Link*> rotation_ ABSL_GUARDED_BY(mutex_);
+  size_t next_ ABSL_GUARDED_BY(mutex_) = 0;
+  Link* last_healthy_ ABSL_GUARDED_BY(mutex_) = nullptr;
   // Set by Pick, for the follower.
   std::atomic<bool> met_unwell_ = false;
 

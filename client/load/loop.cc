@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "client/load/cpu_use.h"
 #include "client/load/recorder.h"
 
@@ -187,12 +188,12 @@ class Loop {
   std::condition_variable ended_;
   // No request is due from here on. Only Supervise changes it.
   Clock::time_point end_;
-  Recorder recorder_;
-  std::optional<Schedule> schedule_;
-  int pacing_ = 0;
-  int64_t in_flight_ = 0;
+  Recorder recorder_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Schedule> schedule_ ABSL_GUARDED_BY(mutex_);
+  int pacing_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t in_flight_ ABSL_GUARDED_BY(mutex_) = 0;
   // Until then requests were late because too many were in flight, which is the server's doing.
-  Clock::time_point held_until_;
+  Clock::time_point held_until_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

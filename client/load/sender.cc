@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/connection.h"
 #include "client/load/stall_gate.h"
@@ -210,8 +211,8 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   std::atomic<bool> started_ = false;
   // Keeps the watchdog out while gRPC calls back.
   std::mutex mutex_;
-  bool over_ = false;
-  bool ended_ = false;
+  bool over_ ABSL_GUARDED_BY(mutex_) = false;
+  bool ended_ ABSL_GUARDED_BY(mutex_) = false;
   Request request_;
   Link& link_;
   const int64_t input_;

@@ -15,6 +15,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "client/load/fleet.h"
 
@@ -45,7 +46,7 @@ class StallGate {
 
   std::mutex mutex_;
   std::condition_variable_any arrived_;
-  std::vector<Waiter> arrivals_;
+  std::vector<Waiter> arrivals_ ABSL_GUARDED_BY(mutex_);
   std::map<Link*, std::jthread> pings_;
   std::jthread tender_{[this](const std::stop_token& stop) { Tend(stop); }};
 };

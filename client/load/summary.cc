@@ -7,7 +7,7 @@
 #include "client/cli/words.h"
 #include "client/load/numbers.h"
 #include "client/load/verdict.h"
-#include "core/files/messages.h"
+#include "core/storage/messages.h"
 
 namespace sumac::load {
 namespace {

@@ -7,7 +7,7 @@
 #include "client/load/numbers.h"
 #include "client/load/reports.h"
 #include "client/load/summary.h"
-#include "core/files/messages.h"
+#include "core/storage/messages.h"
 
 namespace sumac::load {
 namespace {

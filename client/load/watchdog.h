@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
+
 namespace sumac::load {
 
 // Thread-safe.
@@ -30,7 +32,7 @@ class Watchdog {
 
   std::mutex mutex_;
   std::condition_variable_any stopping_;
-  std::vector<std::weak_ptr<Watched>> arrivals_;
+  std::vector<std::weak_ptr<Watched>> arrivals_ ABSL_GUARDED_BY(mutex_);
   std::jthread patrol_{[this](const std::stop_token& stop) { Patrol(stop); }};
 };
 

@@ -1,6 +1,6 @@
 sumac_library(sumac_kernels NO_PCH
-  SOURCES kernels/counts.cc kernels/extremes.cc kernels/products.cc kernels/rewrites.cc
-          kernels/states.cc kernels/statistics.cc kernels/sums.cc
+  SOURCES kernels/args.cc kernels/counts.cc kernels/extremes.cc kernels/outer_loops.cc
+          kernels/products.cc kernels/rewrites.cc kernels/states.cc kernels/statistics.cc kernels/sums.cc
   DEPS sumac_ops hwy::hwy)
 # Baseline, AVX2 and AVX-512 on x86; NEON on Arm. The kernels need vectors of a fixed size.
 set(simd_targets "HWY_SSE2|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES")
@@ -23,5 +23,5 @@ if(SUMAC_SANITIZE STREQUAL "address")
 endif()
 
 sumac_library(sumac_cpu
-  SOURCES ordered_fold.cc parallel_fold.cc recipe.cc tile_folder.cc tiling.cc
+  SOURCES kernel_choice.cc ordered_fold.cc parallel_fold.cc tile_folder.cc tiling.cc
   DEPS sumac_kernels sumac_plan)

@@ -8,7 +8,7 @@ namespace sumac::cpu {
 namespace {
 
 int64_t StateSlots(const Tiling& tiling) {
-  return tiling.LiveGroups() * (tiling.parts() > 1 ? 2 : 1);
+  return tiling.LivePatches() * (tiling.parts() > 1 ? 2 : 1);
 }
 
 int64_t BandBytes(const Plan& plan, const Tiling& tiling, const Tile& first) {
@@ -19,7 +19,7 @@ int64_t BandBytes(const Plan& plan, const Tiling& tiling, const Tile& first) {
 
 int64_t OrderedFold::MemoryNeeded(const Plan& plan) {
   const Tiling tiling(plan);
-  return plan.result_bytes() + StateSlots(tiling) * TileFolder::GroupStateBytes(plan, tiling) +
+  return plan.result_bytes() + StateSlots(tiling) * TileFolder::PatchStateBytes(plan, tiling) +
          BandBytes(plan, tiling, tiling.largest());
 }
 
@@ -27,18 +27,18 @@ absl::StatusOr<std::unique_ptr<OrderedFold>> OrderedFold::Create(Plan plan) {
   std::unique_ptr<OrderedFold> fold(new OrderedFold(std::move(plan)));
   const TileFolder& folder = fold->folder_;
   const Tiling& tiling = folder.tiling();
-  fold->live_groups_ = tiling.LiveGroups();
+  fold->live_patches_ = tiling.LivePatches();
   fold->band_end_ = BandBytes(folder.plan(), tiling, tiling.largest());
   ABSL_ASSIGN_OR_RETURN(fold->band_, Buffer::Allocate(fold->band_end_));
   ABSL_ASSIGN_OR_RETURN(fold->states_,
-                        Buffer::Allocate(StateSlots(tiling) * folder.group_state_bytes()));
+                        Buffer::Allocate(StateSlots(tiling) * folder.patch_state_bytes()));
   ABSL_ASSIGN_OR_RETURN(fold->results_, AllocateResults(folder.plan()));
   return fold;
 }
 
 absl::StatusOr<bool> OrderedFold::Advance(const Source& piece, int64_t start, int64_t end) {
   const Tiling& tiling = folder_.tiling();
-  const int64_t tiles = tiling.groups() * tiling.blocks();
+  const int64_t tiles = tiling.patches() * tiling.steps();
   for (int64_t bytes = 0; bytes < kTurnBytes;) {
     if (tile_ == tiles) return false;
     const bool in_place = start <= band_start_ && band_end_ <= end && !piece.sequential();
@@ -68,14 +68,14 @@ absl::StatusOr<bool> OrderedFold::Advance(const Source& piece, int64_t start, in
 
 absl::Status OrderedFold::FoldTile(const Source& source, int64_t source_start, const Tile& tile) {
   const Tiling& tiling = folder_.tiling();
-  const int64_t slot_bytes = folder_.group_state_bytes();
-  // A group's first part is folded right where the later ones are merged into it.
-  std::byte* const merged = states_.data() + tile.group % live_groups_ * slot_bytes;
-  const bool first_part = tile.block < tiling.blocks_per_part();
-  std::byte* const states = first_part ? merged : merged + live_groups_ * slot_bytes;
+  const int64_t slot_bytes = folder_.patch_state_bytes();
+  // A patch's first part is folded right where the later ones are merged into it.
+  std::byte* const merged = states_.data() + tile.patch % live_patches_ * slot_bytes;
+  const bool first_part = tile.step < tiling.steps_per_part();
+  std::byte* const states = first_part ? merged : merged + live_patches_ * slot_bytes;
   ABSL_RETURN_IF_ERROR(folder_.Fold(source, source_start, tile, states, results_));
-  const bool last = tile.block + 1 == tiling.blocks();
-  if (!first_part && (last || (tile.block + 1) % tiling.blocks_per_part() == 0)) {
+  const bool last = tile.step + 1 == tiling.steps();
+  if (!first_part && (last || (tile.step + 1) % tiling.steps_per_part() == 0)) {
     folder_.Merge(tile, states, merged);
   }
   return last ? folder_.Finish(tile, merged, results_) : absl::OkStatus();

@@ -35,9 +35,9 @@ class OrderedFold {
   absl::Status FoldTile(const Source& source, int64_t source_start, const Tile& tile);
 
   TileFolder folder_;
-  int64_t live_groups_ = 1;
-  // For each live group, those of its parts so far; then, where groups have several parts, those of
-  // its current one.
+  int64_t live_patches_ = 1;
+  // For each live patch, those of its parts so far; then, where patches have several parts, those
+  // of its current one.
   Buffer states_;
   std::vector<Tensor> results_;
   // The next tile, and the bytes of the input that its band covers.

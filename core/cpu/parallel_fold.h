@@ -14,44 +14,44 @@
 
 namespace sumac::cpu {
 
-// The work is a list of *tasks*, each one part of one group. *Strands* claim them a few at a time.
-// Different strands may advance at once; one strand may move from thread to thread.
+// The work is a list of *tasks*, each one part of one patch. *Runners* claim them a few at a time.
+// Different runners may advance at once; one runner may move from thread to thread.
 class ParallelFold {
  public:
-  // There are at most `strands`, and fewer if there is too little to share.
-  static absl::StatusOr<std::unique_ptr<ParallelFold>> Create(Plan plan, int strands);
+  // There are at most `runners`, and fewer if there is too little to share.
+  static absl::StatusOr<std::unique_ptr<ParallelFold>> Create(Plan plan, int runners);
   // What Create allocates.
-  static int64_t MemoryNeeded(const Plan& plan, int strands);
+  static int64_t MemoryNeeded(const Plan& plan, int runners);
 
-  int strands() const { return static_cast<int>(strands_.size()); }
+  int runners() const { return static_cast<int>(runners_.size()); }
 
-  // Folds about kTurnBytes more. Returns false once nothing is left for this strand.
-  absl::StatusOr<bool> Advance(int strand, const Source& source);
+  // Folds about kTurnBytes more. Returns false once nothing is left for this runner.
+  absl::StatusOr<bool> Advance(int runner, const Source& source);
 
-  // After every strand has returned false.
+  // After every runner has returned false.
   std::vector<Tensor> TakeResults() { return std::move(results_); }
 
  private:
   // Aligned, so that threads do not share a cache line.
-  struct alignas(64) Strand {
+  struct alignas(64) Runner {
     int64_t task = 0;
     int64_t end_task = 0;
-    int64_t blocks_done = 0;
+    int64_t steps_done = 0;
   };
 
   explicit ParallelFold(Plan plan) : folder_(std::move(plan)) {}
 
-  std::byte* States(int64_t slot) { return states_.data() + slot * folder_.group_state_bytes(); }
+  std::byte* States(int64_t slot) { return states_.data() + slot * folder_.patch_state_bytes(); }
   absl::Status EndTask(const Tile& tile, const std::byte* states);
 
   TileFolder folder_;
   int64_t parts_ = 1;
   int64_t tasks_ = 0;
   int64_t tasks_per_claim_ = 1;
-  std::vector<Strand> strands_;
-  // Of each strand, or of each task where groups have several parts.
+  std::vector<Runner> runners_;
+  // Of each runner, or of each task where patches have several parts.
   Buffer states_;
-  // For each group, where they have several.
+  // For each patch, where they have several.
   std::vector<std::atomic<int64_t>> parts_done_;
   std::vector<Tensor> results_;
   std::atomic<int64_t> next_task_ = 0;

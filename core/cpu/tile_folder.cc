@@ -18,7 +18,7 @@ constexpr uintptr_t kRunPrefetchBytes = 512;
 
 int64_t WholeLines(int64_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
-// Each thread has one of these for each step of a tile. Together they stay under 6 MiB.
+// Each thread has one of these for each stage of a tile's way. Together they stay under 6 MiB.
 class Scratch {
  public:
   absl::StatusOr<std::byte*> Get(int64_t bytes) {
@@ -54,24 +54,24 @@ bool IsByRows(const Tiling& tiling) {
 }
 
 // Folds into `ways` states for each column, in `wide`, and then merges those in halves.
-void FoldStacked(const Recipe& recipe, const Matrix& in, int64_t ways, int64_t first_index,
+void FoldStacked(const KernelChoice& kernels, const Matrix& in, int64_t ways, int64_t first_index,
                  std::byte* wide) {
   const int64_t width = ways * in.columns;
   const int64_t rows = in.rows / ways;
-  recipe.fold.columns({in.data, rows, width, width, in.ahead}, 0, {wide, true});
+  kernels.fold.Columns({in.data, rows, width, width, in.ahead}, 0, {wide, true});
   if (const int64_t rest = in.rows % ways * in.columns; rest != 0) {
-    const std::byte* last = in.data + rows * width * recipe.rewrite.element_size;
-    recipe.fold.columns({last, 1, rest, rest}, rows, {wide, false});
+    const std::byte* last = in.data + rows * width * kernels.rewrite.element_size;
+    kernels.fold.Columns({last, 1, rest, rest}, rows, {wide, false});
   }
-  if (recipe.state.reindex != nullptr) recipe.state.reindex(ways, in.columns, first_index, wide);
+  if (kernels.state.reindex != nullptr) kernels.state.reindex(ways, in.columns, first_index, wide);
   for (int64_t half = width / 2; half >= in.columns; half /= 2) {
-    recipe.state.merge(wide + half * recipe.state.state_size, half, wide);
+    kernels.state.merge(wide + half * kernels.state.state_size, half, wide);
   }
 }
 
 }  // namespace
 
-// Copies only the blocks of a tile that no single fragment of the source holds.
+// Copies only the stretches of a tile that no single fragment of the source holds.
 class TileFolder::Fragments final : public LazyCopy {
  public:
   explicit Fragments(const Source& source) : source_(source) {}
@@ -105,11 +105,11 @@ TileFolder::TileFolder(Plan plan)
       element_size_(SizeOf(plan_.input.dtype)),
       by_rows_(IsByRows(tiling_)) {
   for (const StateKind kind : plan_.states) {
-    const Recipe recipe = ChooseRecipe(plan_, kind);
-    steps_.push_back({recipe, group_state_bytes_,
-                      WrittenResult(static_cast<int>(steps_.size()), recipe.fold),
-                      by_rows_ && recipe.rewrite.needed() && tiling_.layout() != Layout::kBatched});
-    group_state_bytes_ += WholeLines(tiling_.largest().outputs * recipe.state.state_size);
+    const KernelChoice kernels = ChooseKernels(plan_, kind);
+    work_.push_back({kernels, patch_state_bytes_,
+                     WrittenResult(static_cast<int>(work_.size()), kernels.fold),
+                     by_rows_ && kernels.rewrite.needed() && tiling_.layout() != Layout::kBatched});
+    patch_state_bytes_ += WholeLines(tiling_.largest().outputs * kernels.state.state_size);
   }
   if (tiling_.regrouped()) regroup_ = FindRegroupKernel(element_size_);
   MapTile();
@@ -119,18 +119,18 @@ int TileFolder::WrittenResult(int state, const FoldKernel& kernel) const {
   const Tile& tile = tiling_.largest();
   const int64_t direct = by_rows_ ? tile.columns : tile.rows;
   const bool whole = (tiling_.regrouped() ? tile.reduced : direct) == plan_.reduced;
-  if (!whole || tiling_.ways() > 1 || kernel.writes == nullptr || plan_.skip_nan ||
+  if (!whole || tiling_.ways() > 1 || plan_.skip_nan || plan_.gives_states ||
       plan_.input.quantization ||
       std::ranges::count(plan_.results, state, &ResultPlan::state) != 1) {
     return -1;
   }
   const auto result = std::ranges::find(plan_.results, state, &ResultPlan::state);
-  return kernel.writes(result->finishing, by_rows_)
+  return kernel.Writes(result->finishing, by_rows_)
              ? static_cast<int>(result - plan_.results.begin())
              : -1;
 }
 
-int64_t TileFolder::GroupStateBytes(const Plan& plan, const Tiling& tiling) {
+int64_t TileFolder::PatchStateBytes(const Plan& plan, const Tiling& tiling) {
   int64_t bytes = 0;
   for (const StateKind kind : plan.states) {
     bytes += WholeLines(tiling.largest().outputs * SizeOfState(kind, plan.input.dtype));
@@ -182,8 +182,8 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   view.matrix.data = copy;
   view.matrix.stride = tile.columns;
   // One pass over long rows in memory is quicker without the copy.
-  if (inner.reduced && row_bytes >= int64_t{kLeastLazyRowBytes} && steps_.size() == 1 &&
-      !steps_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
+  if (inner.reduced && row_bytes >= int64_t{kLeastLazyRowBytes} && work_.size() == 1 &&
+      !work_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
     fragments.StandFor(copy, offset);
     view.matrix.lazy = &fragments;
     view.matrix.ahead = kRunPrefetchBytes;
@@ -248,10 +248,10 @@ absl::StatusOr<TileFolder::View> TileFolder::Apply(const Rewrite& rewrite, const
 
 absl::Status TileFolder::Fold(const Source& source, int64_t source_start, const Tile& tile,
                               std::byte* states, std::span<Tensor> results) const {
-  const bool fresh = tile.block % tiling_.blocks_per_part() == 0;
-  for (const Step& step : steps_) {
-    if (fresh && step.recipe.fold.rows == nullptr) {
-      step.recipe.state.start(tile.outputs, states + step.states_offset);
+  const bool fresh = tile.step % tiling_.steps_per_part() == 0;
+  for (const StateWork& work : work_) {
+    if (fresh && !work.kernels.fold) {
+      work.kernels.state.start(tile.outputs, states + work.states_offset);
     }
   }
   if (plan_.reduced == 0) return absl::OkStatus();
@@ -265,7 +265,7 @@ absl::Status TileFolder::Fold(const Source& source, int64_t source_start, const 
   view.fresh = fresh;
   const Target target = {tile, states, results};
   ABSL_RETURN_IF_ERROR(FoldView(view, false, target));
-  if (std::ranges::none_of(steps_, &Step::in_pieces)) return fragments.status();
+  if (std::ranges::none_of(work_, &StateWork::in_pieces)) return fragments.status();
   return FoldInPieces(view, target);
 }
 
@@ -293,34 +293,34 @@ absl::Status TileFolder::FoldInPieces(const View& view, const Target& target) co
 absl::Status TileFolder::FoldView(const View& plain, bool piece, const Target& target) const {
   View rewritten;
   const Rewrite* last_rewrite = nullptr;
-  for (const Step& step : steps_) {
-    if (step.recipe.fold.rows == nullptr || step.in_pieces != piece) continue;
-    const Rewrite& rewrite = step.recipe.rewrite;
+  for (const StateWork& work : work_) {
+    if (!work.kernels.fold || work.in_pieces != piece) continue;
+    const Rewrite& rewrite = work.kernels.rewrite;
     if (rewrite.needed() && (last_rewrite == nullptr || *last_rewrite != rewrite)) {
       ABSL_ASSIGN_OR_RETURN(rewritten, Apply(rewrite, plain));
       last_rewrite = &rewrite;
     }
-    ABSL_RETURN_IF_ERROR(FoldPanels(step, rewrite.needed() ? rewritten : plain, target));
+    ABSL_RETURN_IF_ERROR(FoldPanels(work, rewrite.needed() ? rewritten : plain, target));
   }
   return absl::OkStatus();
 }
 
-absl::Status TileFolder::FoldPanels(const Step& step, const View& view,
+absl::Status TileFolder::FoldPanels(const StateWork& work, const View& view,
                                     const Target& target) const {
-  const Recipe& recipe = step.recipe;
+  const KernelChoice& kernels = work.kernels;
   Matrix matrix = view.matrix;
-  const FoldFn fold = by_rows_ ? recipe.fold.rows : recipe.fold.columns;
+  const auto fold = by_rows_ ? &FoldKernel::Rows : &FoldKernel::Columns;
   matrix.panels = std::min(view.panels, tiling_.batch());
-  const int64_t panel_bytes = matrix.rows * matrix.stride * recipe.rewrite.element_size;
-  const int64_t state_size = recipe.state.state_size;
-  // The step's first output, and the size of each.
-  std::byte* outputs = target.states + step.states_offset;
+  const int64_t panel_bytes = matrix.rows * matrix.stride * kernels.rewrite.element_size;
+  const int64_t state_size = kernels.state.state_size;
+  // Its first output, and the size of each.
+  std::byte* outputs = target.states + work.states_offset;
   int64_t output_size = state_size;
   const Finishing* finishing = nullptr;
-  if (step.written >= 0) {
-    finishing = &plan_.results[step.written].finishing;
+  if (work.written >= 0) {
+    finishing = &plan_.results[work.written].finishing;
     output_size = SizeOf(finishing->dtype);
-    outputs = target.results[step.written].data.data() + target.tile.first_output * output_size;
+    outputs = target.results[work.written].data.data() + target.tile.first_output * output_size;
   }
 
   const int64_t ways = tiling_.ways();
@@ -336,23 +336,23 @@ absl::Status TileFolder::FoldPanels(const Step& step, const View& view,
     std::byte* const states = outputs + (view.output + output) * output_size;
     matrix.data = view.matrix.data + panel * panel_bytes;
     if (wide == nullptr) {
-      fold(matrix, view.index + index, {states, fresh, finishing});
+      (kernels.fold.*fold)(matrix, view.index + index, {states, fresh, finishing});
       continue;
     }
-    FoldStacked(recipe, matrix, ways, view.index + index, wide);
+    FoldStacked(kernels, matrix, ways, view.index + index, wide);
     if (fresh) {
       std::copy_n(wide, matrix.columns * state_size, states);
     } else {
-      recipe.state.merge(wide, matrix.columns, states);
+      kernels.state.merge(wide, matrix.columns, states);
     }
   }
   return absl::OkStatus();
 }
 
 void TileFolder::Merge(const Tile& tile, const std::byte* next_part, std::byte* states) const {
-  for (const Step& step : steps_) {
-    step.recipe.state.merge(next_part + step.states_offset, tile.outputs,
-                            states + step.states_offset);
+  for (const StateWork& work : work_) {
+    work.kernels.state.merge(next_part + work.states_offset, tile.outputs,
+                             states + work.states_offset);
   }
 }
 
@@ -360,13 +360,19 @@ absl::Status TileFolder::Finish(const Tile& tile, const std::byte* states,
                                 std::span<Tensor> results) const {
   for (size_t i = 0; i < results.size(); ++i) {
     const ResultPlan& result = plan_.results[i];
-    const Step& step = steps_[result.state];
-    if (step.written >= 0) continue;
+    const StateWork& work = work_[result.state];
+    if (work.written >= 0) continue;
+    if (plan_.gives_states) {
+      const int64_t size = work.kernels.state.state_size;
+      std::copy_n(states + work.states_offset, tile.outputs * size,
+                  results[i].data.data() + tile.first_output * size);
+      continue;
+    }
     const std::byte* nan_counts =
-        result.nan_count < 0 ? nullptr : states + steps_[result.nan_count].states_offset;
+        result.nan_count < 0 ? nullptr : states + work_[result.nan_count].states_offset;
     std::byte* const out = results[i].data.data() + tile.first_output * SizeOf(result.spec.dtype);
-    if (!step.recipe.state.finish(states + step.states_offset, nan_counts, tile.outputs,
-                                  result.finishing, out)) {
+    if (!work.kernels.state.finish(states + work.states_offset, nan_counts, tile.outputs,
+                                   result.finishing, out)) {
       return DoesNotFitError(result);
     }
   }

@@ -11,7 +11,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
-#include "core/cpu/recipe.h"
+#include "core/cpu/kernel_choice.h"
 #include "core/cpu/tiling.h"
 #include "core/plan/plan.h"
 #include "core/tensor/source.h"
@@ -21,32 +21,32 @@ namespace sumac::cpu {
 // The input that a fold takes in one turn on a worker: some tens of microseconds' worth.
 inline constexpr int64_t kTurnBytes = 256 << 10;
 
-// Thread-safe. `states` always means the states of one group, in GroupStateBytes of memory.
+// Thread-safe. `states` always means the states of one patch, in PatchStateBytes of memory.
 class TileFolder {
  public:
   explicit TileFolder(Plan plan);
 
-  static int64_t GroupStateBytes(const Plan& plan, const Tiling& tiling);
+  static int64_t PatchStateBytes(const Plan& plan, const Tiling& tiling);
 
   const Plan& plan() const { return plan_; }
   const Tiling& tiling() const { return tiling_; }
-  int64_t group_state_bytes() const { return group_state_bytes_; }
+  int64_t patch_state_bytes() const { return patch_state_bytes_; }
 
   // Folds `tile` into `states`, which need no start if it is the first of a part. `source` holds
   // the input from byte `source_start` on. Results that need no states are written here.
   absl::Status Fold(const Source& source, int64_t source_start, const Tile& tile, std::byte* states,
                     std::span<Tensor> results) const;
 
-  // Merges the states of the next part of `tile`'s group into `states`.
+  // Merges the states of the next part of `tile`'s patch into `states`.
   void Merge(const Tile& tile, const std::byte* next_part, std::byte* states) const;
 
-  // Writes the other results of `tile`'s group. Fails with OutOfRange if an integer does not fit.
+  // Writes the other results of `tile`'s patch. Fails with OutOfRange if an integer does not fit.
   absl::Status Finish(const Tile& tile, const std::byte* states, std::span<Tensor> results) const;
 
  private:
   class Fragments;
-  struct Step {
-    Recipe recipe;
+  struct StateWork {
+    KernelChoice kernels;
     int64_t states_offset = 0;
     // The one result of this state, if the kernel writes that itself; else -1.
     int written = -1;
@@ -83,7 +83,7 @@ class TileFolder {
   absl::StatusOr<View> Apply(const Rewrite& rewrite, const View& view) const;
   absl::Status FoldInPieces(const View& view, const Target& target) const;
   absl::Status FoldView(const View& plain, bool piece, const Target& target) const;
-  absl::Status FoldPanels(const Step& step, const View& view, const Target& target) const;
+  absl::Status FoldPanels(const StateWork& work, const View& view, const Target& target) const;
 
   Plan plan_;
   Tiling tiling_;
@@ -91,9 +91,9 @@ class TileFolder {
   // Whether the row kernels are used, or those for columns.
   bool by_rows_;
 
-  int64_t group_state_bytes_ = 0;
+  int64_t patch_state_bytes_ = 0;
   // In the order of the plan's states.
-  absl::InlinedVector<Step, 2> steps_;
+  absl::InlinedVector<StateWork, 2> work_;
   RegroupKernel regroup_;
   // For each panel of a tile, or each batch of them; or, where tiles are gathered, the offsets of
   // outputs and of indices.

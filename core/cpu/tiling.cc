@@ -42,7 +42,7 @@ constexpr int64_t kBandBytes = 32 << 20;
 constexpr int64_t kLeastStripRows = 8;
 constexpr int64_t kLeastBytesPerColumn = 32;
 
-// Enough groups times parts to keep the largest machines evenly busy.
+// Enough patches times parts to keep the largest machines evenly busy.
 constexpr int64_t kWantedTasks = 512;
 // A part is worth waking a thread for, and reads far more than the states that it leaves to merge.
 constexpr int64_t kLeastPartBytes = 256 << 10;
@@ -61,8 +61,8 @@ int64_t EvenExtent(int64_t size, int64_t most, int64_t lanes) {
 // The rows that a tile takes at a time, however wide they are. A few more leave none over.
 int64_t LeastStripRows(int64_t rows, int64_t element_size) {
   const int64_t least = std::max(kLeastStripRows, kLeastBytesPerColumn / element_size);
-  const int64_t blocks = std::max<int64_t>(rows / least, 1);
-  return std::clamp(DivideUp(rows, blocks), least, least + kLeastStripRows / 2);
+  const int64_t steps = std::max<int64_t>(rows / least, 1);
+  return std::clamp(DivideUp(rows, steps), least, least + kLeastStripRows / 2);
 }
 
 // Rows that go in strips anyway go in narrower ones, down to half, if a tile then takes all of them
@@ -84,11 +84,11 @@ Tiling::Tiling(const Plan& plan) {
   ChooseExtents(element_size);
   for (Axis& axis : axes_) {
     axis.tiles = DivideUp(axis.size, axis.extent);
-    (axis.reduced ? blocks_ : groups_) *= axis.tiles;
+    (axis.reduced ? steps_ : patches_) *= axis.tiles;
   }
   largest_ = At(0, 0);
   ChooseParts(element_size);
-  if (plan.outputs == 0) groups_ = 0;
+  if (plan.outputs == 0) patches_ = 0;
 }
 
 bool Tiling::SuitsBatches(DType dtype) const {
@@ -164,22 +164,21 @@ void Tiling::ChooseExtents(int64_t element_size) {
 
 void Tiling::ChooseParts(int64_t element_size) {
   const int64_t part_bytes = std::max(kLeastPartBytes, largest_.outputs * kLeastPartBytesPerOutput);
-  const int64_t parts =
-      std::min({DivideUp(kWantedTasks, groups_),
-                blocks_ / DivideUp(part_bytes, largest_.elements() * element_size),
-                kMostPartStates / largest_.outputs / groups_});
-  blocks_per_part_ = DivideUp(blocks_, std::max<int64_t>(parts, 1));
+  const int64_t parts = std::min({DivideUp(kWantedTasks, patches_),
+                                  steps_ / DivideUp(part_bytes, largest_.elements() * element_size),
+                                  kMostPartStates / largest_.outputs / patches_});
+  steps_per_part_ = DivideUp(steps_, std::max<int64_t>(parts, 1));
 }
 
-Tile Tiling::At(int64_t group, int64_t block) const {
-  Tile tile = {.group = group, .block = block};
+Tile Tiling::At(int64_t patch, int64_t step) const {
+  Tile tile = {.patch = patch, .step = step};
   int64_t stride = 1;
   int64_t output_stride = 1;
   int64_t index_stride = 1;
   for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
     int64_t start = 0;
     if (axis->tiles > 1) {
-      int64_t& rest = axis->reduced ? block : group;
+      int64_t& rest = axis->reduced ? step : patch;
       start = rest % axis->tiles * axis->extent;
       rest /= axis->tiles;
     }
@@ -197,20 +196,20 @@ Tile Tiling::At(int64_t group, int64_t block) const {
 }
 
 Tile Tiling::InOrder(int64_t index) const {
-  int64_t group = 0;
-  int64_t block = 0;
-  int64_t group_stride = 1;
-  int64_t block_stride = 1;
+  int64_t patch = 0;
+  int64_t step = 0;
+  int64_t patch_stride = 1;
+  int64_t step_stride = 1;
   for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
-    int64_t& stride = axis->reduced ? block_stride : group_stride;
-    (axis->reduced ? block : group) += index % axis->tiles * stride;
+    int64_t& stride = axis->reduced ? step_stride : patch_stride;
+    (axis->reduced ? step : patch) += index % axis->tiles * stride;
     index /= axis->tiles;
     stride *= axis->tiles;
   }
-  return At(group, block);
+  return At(patch, step);
 }
 
-int64_t Tiling::LiveGroups() const {
+int64_t Tiling::LivePatches() const {
   int64_t live = 1;
   bool revisited = false;
   for (const Axis& axis : axes_) {

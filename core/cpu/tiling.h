@@ -1,7 +1,7 @@
 // Cuts a plan into tiles, and so fixes the order of arithmetic from shape, axes and dtype alone.
 //
-// A *tile* is a box in the plan's dimensions. It covers a run of outputs (a *group*) and a run of
-// the elements behind each of them (a *block*). The blocks of a group are folded in order within
+// A *tile* is a box in the plan's dimensions. It covers a run of outputs (a *patch*) and a run of
+// the elements behind each of them (a *step*). The steps of a patch are folded in order within
 // each *part*, and the parts are merged in order. Threads and streams only decide who does that.
 
 #ifndef SUMAC_CORE_CPU_TILING_H_
@@ -27,8 +27,8 @@ enum class Layout : uint8_t {
 
 // Everything counts elements.
 struct Tile {
-  int64_t group = 0;
-  int64_t block = 0;
+  int64_t patch = 0;
+  int64_t step = 0;
   // Of its first element.
   int64_t offset = 0;
   int64_t first_output = 0;
@@ -63,19 +63,19 @@ class Tiling {
   // A power of two; 1 unless the layout is kStacked.
   int64_t ways() const { return ways_; }
   const absl::InlinedVector<Axis, 6>& axes() const { return axes_; }
-  int64_t groups() const { return groups_; }
-  int64_t blocks() const { return blocks_; }
-  int64_t parts() const { return (blocks_ + blocks_per_part_ - 1) / blocks_per_part_; }
-  int64_t blocks_per_part() const { return blocks_per_part_; }
+  int64_t patches() const { return patches_; }
+  int64_t steps() const { return steps_; }
+  int64_t parts() const { return (steps_ + steps_per_part_ - 1) / steps_per_part_; }
+  int64_t steps_per_part() const { return steps_per_part_; }
   // The first tile, which none exceeds.
   const Tile& largest() const { return largest_; }
 
-  Tile At(int64_t group, int64_t block) const;
+  Tile At(int64_t patch, int64_t step) const;
 
   // Tiles in the order of their offsets, as a stream meets them.
   Tile InOrder(int64_t index) const;
-  // In that order, how many groups can be begun and not finished.
-  int64_t LiveGroups() const;
+  // In that order, how many patches can be begun and not finished.
+  int64_t LivePatches() const;
   // A *band* is the shortest run of the input that holds whole tiles: how many, and how many
   // elements in the band that starts with `first`.
   int64_t TilesPerBand() const { return largest_.rows == 1 ? 1 : axes_.back().tiles; }
@@ -92,9 +92,9 @@ class Tiling {
   absl::InlinedVector<Axis, 6> axes_;
   Layout layout_ = Layout::kDirect;
   int64_t ways_ = 1;
-  int64_t groups_ = 1;
-  int64_t blocks_ = 1;
-  int64_t blocks_per_part_ = 1;
+  int64_t patches_ = 1;
+  int64_t steps_ = 1;
+  int64_t steps_per_part_ = 1;
   Tile largest_;
 };
 

@@ -1,7 +1,7 @@
 # All but the kernels and the calls into CUDA is plain C++, which every build has.
 sumac_library(sumac_cuda
-  SOURCES box_reducer.cc boxes.cc gpu_backend.cc lane.cc pass.cc reading.cc runtime.cc store.cc
-          tiling.cc
+  SOURCES box_reducer.cc boxes.cc element_format.cc gpu_backend.cc own_states.cc pass.cc
+          pipeline.cc runtime.cc store.cc tiling.cc
   DEPS sumac_plan absl::any_invocable absl::function_ref absl::memory Threads::Threads)
 
 if(SUMAC_HAS_CUDA)

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "core/cuda/element_format.h"
 #include "core/cuda/kernels/carriers.h"
-#include "core/cuda/reading.h"
 #include "core/cuda/tiling.h"
+#include "core/ops/descriptor.h"
 
 namespace sumac::cuda {
 namespace {
@@ -14,9 +15,9 @@ static_assert(kMaxTargets >= kMaxOps && kMaxDims >= kMaxRank);
 
 bool MayMisfit(const ResultPlan& result) {
   const Finishing& f = result.finishing;
-  const bool is_element = f.op == Op::kMin || f.op == Op::kMax;
-  return IsExact(f) && (f.op == Op::kSum || f.op == Op::kMean || f.op == Op::kProd ||
-                        (is_element && f.dtype != f.input_dtype));
+  const Gives gives = Describe(result.op).gives;
+  return IsExact(f) && (gives == Gives::kTotal || gives == Gives::kMean ||
+                        (gives == Gives::kElement && f.dtype != f.input_dtype));
 }
 
 }  // namespace
@@ -41,14 +42,16 @@ absl::Status BoxReducer::Grow(Memory& memory, int64_t bytes) {
 absl::Status BoxReducer::Start() {
   if (boxes_.count() == 0) return absl::OkStatus();
   for (const StateKind kind : plan_.states) {
-    const bool keep = boxes_.shared_outputs() || std::ssize(states_) == nan_count_;
+    const bool keep =
+        plan_.gives_states || boxes_.shared_outputs() || std::ssize(states_) == nan_count_;
     Folded& state = states_.emplace_back();
     state.kernels = runtime_.KernelsFor(kind, plan_.input.dtype);
-    state.reading = MakeReading(kind, plan_);
+    state.format = MakeElementFormat(kind, plan_);
     if (keep) {
       ABSL_RETURN_IF_ERROR(Grow(state.kept, boxes_.open_outputs() * state.kernels.state_bytes));
     }
   }
+  if (plan_.gives_states) return absl::OkStatus();
   const int64_t outputs = boxes_[0].outputs;
   for (const ResultPlan& result : plan_.results) {
     ABSL_RETURN_IF_ERROR(Grow(results_.emplace_back(), outputs * SizeOf(result.spec.dtype)));
@@ -71,6 +74,16 @@ absl::Status BoxReducer::Fold(const Box& box, const std::byte* input) {
   return absl::OkStatus();
 }
 
+int64_t BoxReducer::output_bytes(size_t i) const {
+  if (!plan_.gives_states) return SizeOf(plan_.results[i].spec.dtype);
+  return runtime_.KernelsFor(plan_.states[i], plan_.input.dtype).state_bytes;
+}
+
+const std::byte* BoxReducer::results(size_t i, const Box& box) const {
+  if (!plan_.gives_states) return results_[i].data();
+  return states_[i].kept.data() + box.first_open * output_bytes(i);
+}
+
 Target BoxReducer::TargetOf(size_t result, const Box& box) const {
   const ResultPlan& plan = plan_.results[result];
   const DType dtype = plan.spec.dtype;
@@ -88,18 +101,17 @@ Target BoxReducer::TargetOf(size_t result, const Box& box) const {
 }
 
 absl::Status BoxReducer::FoldState(int state, const Box& box, const std::byte* input) {
-  const auto& [kernels, reading, kept] = states_[state];
+  const auto& [kernels, format, kept] = states_[state];
   absl::InlinedVector<Target, 4> targets;
-  for (size_t i = 0; box.closes && i < plan_.results.size(); ++i) {
+  for (size_t i = 0; box.closes && !plan_.gives_states && i < plan_.results.size(); ++i) {
     if (plan_.results[i].state == state) targets.push_back(TargetOf(i, box));
   }
 
   int64_t splits = 0;
   if (kernels.fold != nullptr && box.bytes != 0) {
     const auto skew = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(input) % kChunk);
-    const FoldTraits traits = {SizeOf(reading.dtype), kernels.state_bytes,
-                               LongestRun(reading.kind)};
-    FoldLaunch fold = {PlanTiling(box.dims, skew, traits, tuning_), reading, input - skew,
+    const FoldTraits traits = {SizeOf(format.dtype), kernels.state_bytes, LongestRun(format.kind)};
+    FoldLaunch fold = {PlanTiling(box.dims, skew, traits, tuning_), format, input - skew,
                        box.first_index};
     splits = fold.tiling.splits;
     if (splits == 1 && kept.data() == nullptr && targets.size() == 1 && IsPlain(targets[0])) {
@@ -112,7 +124,7 @@ absl::Status BoxReducer::FoldState(int state, const Box& box, const std::byte* i
   }
 
   MergeLaunch merge = PlanMerge(splits, box.outputs, kernels.state_bytes, tuning_);
-  merge.reading = reading;
+  merge.format = format;
   merge.partials = partials_.data();
   if (kept.data() != nullptr) merge.later = kept.data() + box.first_open * kernels.state_bytes;
   if (!box.opens) merge.earlier = merge.later;

@@ -30,15 +30,17 @@ class BoxReducer {
   // Folds the next box, whose elements are at `input`.
   absl::Status Fold(const Box& box, const std::byte* input);
 
-  // The elements of result `i` for the outputs of the latest box that closed them.
-  const std::byte* results(size_t i) const { return results_[i].data(); }
+  // Result `i` for the outputs that the latest box has closed, and its size for each of them.
+  // States are those that the kernels carry.
+  const std::byte* results(size_t i, const Box& box) const;
+  int64_t output_bytes(size_t i) const;
   // A byte for each result, which is 1 once an integer has not fitted. Null if all must fit.
   const std::byte* misfits() const { return misfits_.data(); }
 
  private:
   struct Folded {
     StateKernels kernels;
-    Reading reading;
+    ElementFormat format;
     // The states of the open outputs, where a later box or another state's finish needs them.
     Memory kept;
   };

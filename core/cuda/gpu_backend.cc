@@ -21,7 +21,7 @@ bool IsContiguous(const StridedLayout& layout) {
   return true;
 }
 
-Whereabouts Locate(const Source& source, const Plan& plan, const Runtime& runtime) {
+InputLocation Locate(const Source& source, const Plan& plan, const Runtime& runtime) {
   if (source.gpu() != runtime.properties().index || plan.input.elements() == 0) return {};
   const auto* slice = dynamic_cast<const StridedSource*>(&source);
   const auto* stored =
@@ -35,20 +35,20 @@ Whereabouts Locate(const Source& source, const Plan& plan, const Runtime& runtim
 // Reduces a source, a box each turn.
 class SourceJob {
  public:
-  SourceJob(Lane& lane, Plan plan, std::shared_ptr<const Source> source,
+  SourceJob(Pipeline& pipeline, Plan plan, std::shared_ptr<const Source> source,
             std::shared_ptr<const StopSignal> stop, Done done)
-      : lane_(lane),
+      : pipeline_(pipeline),
         plan_(std::move(plan)),
         source_(std::move(source)),
         stop_(std::move(stop)),
         done_(std::move(done)),
-        input_(Locate(*source_, plan_, lane.runtime())) {}
+        input_(Locate(*source_, plan_, pipeline.runtime())) {}
 
   static void TakeTurn(std::unique_ptr<SourceJob> job) {
     const absl::Status status = job->FoldBox();
     if (status.ok() && job->pass_->wanted() > 0) {
-      Lane& lane = job->lane_;
-      return lane.Post([job = std::move(job)]() mutable { TakeTurn(std::move(job)); });
+      Pipeline& pipeline = job->pipeline_;
+      return pipeline.Post([job = std::move(job)]() mutable { TakeTurn(std::move(job)); });
     }
     absl::StatusOr<Outcome> outcome = status.ok() ? job->pass_->Finish() : status;
     Done done = std::move(job->done_);
@@ -61,13 +61,13 @@ class SourceJob {
     if (stop_ != nullptr) {
       ABSL_RETURN_IF_ERROR(stop_->Check());
     }
-    return lane_.runtime().fault();
+    return pipeline_.runtime().fault();
   }
 
   absl::Status FoldBox() {
     ABSL_RETURN_IF_ERROR(MayGoOn());
     if (!pass_) {
-      ABSL_RETURN_IF_ERROR(pass_.emplace(lane_, std::move(plan_), input_, queued_).Start());
+      ABSL_RETURN_IF_ERROR(pass_.emplace(pipeline_, std::move(plan_), input_, queued_).Start());
     }
     if (input_.base != nullptr) return pass_->FoldNext();
     return pass_->Feed(pass_->wanted(), [&](std::span<std::byte> out) -> absl::Status {
@@ -76,12 +76,12 @@ class SourceJob {
     });
   }
 
-  Lane& lane_;
+  Pipeline& pipeline_;
   Plan plan_;
   const std::shared_ptr<const Source> source_;
   const std::shared_ptr<const StopSignal> stop_;
   Done done_;
-  const Whereabouts input_;
+  const InputLocation input_;
   const Clock::time_point queued_ = Clock::now();
   int64_t offset_ = 0;
   // Last, so that it waits for the GPU while the source is still there.
@@ -91,25 +91,25 @@ class SourceJob {
 // Copies pieces into a stored tensor.
 class Filling {
  public:
-  Filling(Lane& lane, std::shared_ptr<StoredTensor> tensor)
-      : lane_(lane), tensor_(std::move(tensor)) {}
+  Filling(Pipeline& pipeline, std::shared_ptr<StoredTensor> tensor)
+      : pipeline_(pipeline), tensor_(std::move(tensor)) {}
   Filling(const Filling&) = delete;
   Filling& operator=(const Filling&) = delete;
   ~Filling() {
-    if (tensor_ != nullptr) lane_.Settle().IgnoreError();
+    if (tensor_ != nullptr) pipeline_.Settle().IgnoreError();
   }
 
   absl::Status Start() { return tensor_->Allocate(); }
-  absl::Status Feed(int64_t bytes, Lane::Fill fill) {
-    return lane_.Upload(tensor_->data() + std::exchange(filled_, filled_ + bytes), bytes, fill);
+  absl::Status Feed(int64_t bytes, Pipeline::Fill fill) {
+    return pipeline_.Upload(tensor_->data() + std::exchange(filled_, filled_ + bytes), bytes, fill);
   }
   absl::StatusOr<std::shared_ptr<const Source>> Finish() {
-    ABSL_RETURN_IF_ERROR(lane_.Settle());
+    ABSL_RETURN_IF_ERROR(pipeline_.Settle());
     return std::move(tensor_);
   }
 
  private:
-  Lane& lane_;
+  Pipeline& pipeline_;
   std::shared_ptr<StoredTensor> tensor_;
   int64_t filled_ = 0;
 };
@@ -121,29 +121,34 @@ GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, int64_t store_limit, co
       tuning_(tuning),
       store_(*runtime_, store_limit > 0 ? std::min(store_limit, runtime_->properties().memory_bytes)
                                         : runtime_->properties().memory_bytes / 2) {
-  while (runtime_->fault().ok() && std::ssize(lanes_) < tuning_.lanes) {
-    absl::StatusOr<std::unique_ptr<Lane>> lane = Lane::Create(*runtime_, tuning_);
-    if (lane.ok()) {
-      lanes_.push_back(*std::move(lane));
+  while (runtime_->fault().ok() && std::ssize(pipelines_) < tuning_.pipelines) {
+    absl::StatusOr<std::unique_ptr<Pipeline>> pipeline = Pipeline::Create(*runtime_, tuning_);
+    if (pipeline.ok()) {
+      pipelines_.push_back(*std::move(pipeline));
     } else {
-      runtime_->Fail(lane.status().message()).IgnoreError();
+      runtime_->Fail(pipeline.status().message()).IgnoreError();
     }
   }
 }
 
-Lane& GpuBackend::IdlestLane() {
+Pipeline& GpuBackend::IdlestPipeline() {
   // Ties go round, which spreads the streams that are waiting for their pieces.
-  const size_t first = next_lane_.fetch_add(1, std::memory_order_relaxed);
-  Lane* idlest = nullptr;
-  for (size_t i = 0; i < lanes_.size(); ++i) {
-    Lane* const lane = lanes_[(first + i) % lanes_.size()].get();
-    if (idlest == nullptr || lane->load() < idlest->load()) idlest = lane;
+  const size_t first = next_pipeline_.fetch_add(1, std::memory_order_relaxed);
+  Pipeline* idlest = nullptr;
+  for (size_t i = 0; i < pipelines_.size(); ++i) {
+    Pipeline* const pipeline = pipelines_[(first + i) % pipelines_.size()].get();
+    if (idlest == nullptr || pipeline->load() < idlest->load()) idlest = pipeline;
   }
   return *idlest;
 }
 
 int64_t GpuBackend::MemoryNeeded(const Plan& plan, bool /*in_order*/) const {
-  return plan.result_bytes();
+  if (!plan.gives_states) return plan.result_bytes();
+  int64_t carried = 0;
+  for (const StateKind kind : plan.states) {
+    carried += runtime_->KernelsFor(kind, plan.input.dtype).state_bytes;
+  }
+  return plan.result_bytes() + plan.outputs * carried;
 }
 
 void GpuBackend::Submit(Plan plan, std::shared_ptr<const Source> source,
@@ -152,11 +157,11 @@ void GpuBackend::Submit(Plan plan, std::shared_ptr<const Source> source,
     source.reset();
     return std::move(done)(fault);
   }
-  Lane& lane = IdlestLane();
-  auto job = std::make_unique<SourceJob>(lane, std::move(plan), std::move(source), std::move(stop),
-                                         std::move(done));
+  Pipeline& pipeline = IdlestPipeline();
+  auto job = std::make_unique<SourceJob>(pipeline, std::move(plan), std::move(source),
+                                         std::move(stop), std::move(done));
   ++queued_jobs_;
-  lane.Post([this, job = std::move(job)]() mutable {
+  pipeline.Post([this, job = std::move(job)]() mutable {
     --queued_jobs_;
     SourceJob::TakeTurn(std::move(job));
   });
@@ -165,26 +170,26 @@ void GpuBackend::Submit(Plan plan, std::shared_ptr<const Source> source,
 absl::StatusOr<std::unique_ptr<Stream>> GpuBackend::OpenStream(
     Plan plan, std::shared_ptr<const StopSignal> stop) {
   ABSL_RETURN_IF_ERROR(runtime_->fault());
-  Lane& lane = IdlestLane();
+  Pipeline& pipeline = IdlestPipeline();
   TensorSpec spec = plan.input;
   ++queued_jobs_;
-  auto make_pass = [this, &lane, plan = std::move(plan), queued = Clock::now()]() mutable {
+  auto make_pass = [this, &pipeline, plan = std::move(plan), queued = Clock::now()]() mutable {
     --queued_jobs_;
-    return std::make_unique<Pass>(lane, std::move(plan), Whereabouts(), queued);
+    return std::make_unique<Pass>(pipeline, std::move(plan), InputLocation(), queued);
   };
-  return std::make_unique<Intake<Stream, Pass, Outcome>>(lane, std::move(spec), std::move(stop),
+  return std::make_unique<Intake<Stream, Pass, Outcome>>(pipeline, std::move(spec), std::move(stop),
                                                          std::move(make_pass));
 }
 
 absl::StatusOr<std::unique_ptr<GpuUpload>> GpuBackend::OpenUpload(const TensorSpec& spec) {
   ABSL_RETURN_IF_ERROR(runtime_->fault());
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<StoredTensor> tensor, store_.Reserve(spec.bytes()));
-  Lane& lane = IdlestLane();
-  auto make_filling = [&lane, tensor = std::move(tensor)]() mutable {
-    return std::make_unique<Filling>(lane, std::move(tensor));
+  Pipeline& pipeline = IdlestPipeline();
+  auto make_filling = [&pipeline, tensor = std::move(tensor)]() mutable {
+    return std::make_unique<Filling>(pipeline, std::move(tensor));
   };
   return std::make_unique<Intake<GpuUpload, Filling, std::shared_ptr<const Source>>>(
-      lane, spec, nullptr, std::move(make_filling));
+      pipeline, spec, nullptr, std::move(make_filling));
 }
 
 }  // namespace sumac::cuda

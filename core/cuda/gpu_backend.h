@@ -1,4 +1,4 @@
-// The back end of one GPU. A job keeps to one lane, and shares it with others box by box.
+// The back end of one GPU. A job keeps to one pipeline, and shares it with others box by box.
 
 #ifndef SUMAC_CORE_CUDA_GPU_BACKEND_H_
 #define SUMAC_CORE_CUDA_GPU_BACKEND_H_
@@ -8,11 +8,11 @@
 #include <memory>
 #include <vector>
 
-#include "core/cuda/lane.h"
+#include "core/backend/backend.h"
+#include "core/cuda/pipeline.h"
 #include "core/cuda/runtime.h"
 #include "core/cuda/store.h"
 #include "core/cuda/tuning.h"
-#include "core/engine/backend.h"
 
 namespace sumac::cuda {
 
@@ -36,18 +36,18 @@ class GpuBackend final : public Backend {
 
   Runtime& runtime() const { return *runtime_; }
   const Store& store() const { return store_; }
-  int lanes() const { return tuning_.lanes; }
+  int pipelines() const { return tuning_.pipelines; }
 
  private:
-  Lane& IdlestLane();
+  Pipeline& IdlestPipeline();
 
   const std::unique_ptr<Runtime> runtime_;
   const Tuning tuning_;
   Store store_;
   std::atomic<int64_t> queued_jobs_ = 0;
-  std::atomic<size_t> next_lane_ = 0;
+  std::atomic<size_t> next_pipeline_ = 0;
   // Last, so that they finish their tasks while the rest is there.
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<Pipeline>> pipelines_;
 };
 
 }  // namespace sumac::cuda

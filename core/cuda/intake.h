@@ -1,4 +1,4 @@
-// Takes the pieces of a stream or of an upload, in the tasks of one lane.
+// Takes the pieces of a stream or of an upload, in the tasks of one pipeline.
 
 #ifndef SUMAC_CORE_CUDA_INTAKE_H_
 #define SUMAC_CORE_CUDA_INTAKE_H_
@@ -11,8 +11,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/cord.h"
-#include "core/cuda/lane.h"
-#include "core/engine/job.h"
+#include "core/backend/job.h"
+#include "core/cuda/pipeline.h"
 #include "core/tensor/tensor.h"
 
 namespace sumac::cuda {
@@ -24,9 +24,10 @@ class Intake final : public Interface {
  public:
   using MakeWork = absl::AnyInvocable<std::unique_ptr<Work>() &&>;
 
-  Intake(Lane& lane, TensorSpec spec, std::shared_ptr<const StopSignal> stop, MakeWork make_work)
-      : state_(std::make_shared<State>(lane, std::move(spec), std::move(stop))) {
-    lane.Post([state = state_, make_work = std::move(make_work)]() mutable {
+  Intake(Pipeline& pipeline, TensorSpec spec, std::shared_ptr<const StopSignal> stop,
+         MakeWork make_work)
+      : state_(std::make_shared<State>(pipeline, std::move(spec), std::move(stop))) {
+    pipeline.Post([state = state_, make_work = std::move(make_work)]() mutable {
       state->work = std::move(make_work)();
       state->Try([&] { return state->work->Start(); });
     });
@@ -34,12 +35,12 @@ class Intake final : public Interface {
 
   ~Intake() override {
     state_->abandoned = true;
-    Lane& lane = state_->lane;
-    lane.Post([state = std::move(state_)] { state->work.reset(); });
+    Pipeline& pipeline = state_->pipeline;
+    pipeline.Post([state = std::move(state_)] { state->work.reset(); });
   }
 
   void Push(absl::Cord piece, Stream::Folded folded) override {
-    state_->lane.Post(
+    state_->pipeline.Post(
         [state = state_, piece = std::move(piece), folded = std::move(folded)]() mutable {
           state->Try([&] { return state->Take(piece); });
           piece.Clear();
@@ -48,7 +49,7 @@ class Intake final : public Interface {
   }
 
   void Close(absl::AnyInvocable<void(absl::StatusOr<Result>) &&> done) override {
-    state_->lane.Post([state = state_, done = std::move(done)]() mutable {
+    state_->pipeline.Post([state = state_, done = std::move(done)]() mutable {
       state->Try([&] { return CheckByteCount(state->spec, state->taken); });
       absl::StatusOr<Result> result = state->status.ok() ? state->work->Finish() : state->status;
       state->work.reset();
@@ -60,15 +61,15 @@ class Intake final : public Interface {
 
  private:
   struct State {
-    State(Lane& lane, TensorSpec spec, std::shared_ptr<const StopSignal> stop)
-        : lane(lane), spec(std::move(spec)), stop(std::move(stop)) {}
+    State(Pipeline& pipeline, TensorSpec spec, std::shared_ptr<const StopSignal> stop)
+        : pipeline(pipeline), spec(std::move(spec)), stop(std::move(stop)) {}
 
     absl::Status MayGoOn() const {
       if (stop != nullptr) {
         ABSL_RETURN_IF_ERROR(stop->Check());
       }
       if (abandoned) return absl::CancelledError("the stream was abandoned");
-      return lane.runtime().fault();
+      return pipeline.runtime().fault();
     }
 
     // The first failure stays, and frees what the work holds.
@@ -94,7 +95,7 @@ class Intake final : public Interface {
       });
     }
 
-    Lane& lane;
+    Pipeline& pipeline;
     const TensorSpec spec;
     const std::shared_ptr<const StopSignal> stop;
     std::atomic<bool> abandoned = false;

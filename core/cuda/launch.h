@@ -125,7 +125,7 @@ struct Tiling {
 
 // What a kernel makes of an element's bits. Kinds and dtypes that differ only in these constants
 // share a kernel: min is the max of mirrored values, say.
-struct Reading {
+struct ElementFormat {
   StateKind kind = StateKind::kSum;
   DType dtype = DType::kFloat32;
   bool skip_nan = false;
@@ -164,7 +164,7 @@ struct Target {
 // must then be plain (carriers.h).
 struct FoldLaunch {
   Tiling tiling;
-  Reading reading;
+  ElementFormat format;
   // Aligned to a chunk.
   const std::byte* input = nullptr;
   // The index of the box's first element among those of its output.
@@ -176,7 +176,7 @@ struct FoldLaunch {
 // Merges the partial states of each output, always in the same order, and finishes them.
 struct MergeLaunch {
   Grid grid;
-  Reading reading;
+  ElementFormat format;
   const void* partials = nullptr;
   uint32_t splits = 0;
   uint32_t outputs = 0;

@@ -1,4 +1,4 @@
-// One reduction's way through a lane: its input to the GPU box by box, and its results back.
+// One reduction's way through a pipeline: its input to the GPU box by box, and its results back.
 
 #ifndef SUMAC_CORE_CUDA_PASS_H_
 #define SUMAC_CORE_CUDA_PASS_H_
@@ -9,27 +9,27 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/backend/job.h"
 #include "core/cuda/box_reducer.h"
-#include "core/cuda/lane.h"
-#include "core/engine/job.h"
+#include "core/cuda/pipeline.h"
 #include "core/plan/plan.h"
 #include "core/tensor/slice.h"
 
 namespace sumac::cuda {
 
 // Where an input is.
-struct Whereabouts {
+struct InputLocation {
   // The tensor on this GPU that it is, or is part of; null if it comes from the host.
   const std::byte* base = nullptr;
   // Which part, if that is not contiguous.
   const StridedLayout* layout = nullptr;
 };
 
-// Lives and dies in the tasks of its lane. After a failure it may only be destroyed.
+// Lives and dies in the tasks of its pipeline. After a failure it may only be destroyed.
 class Pass {
  public:
   // What `input` points to must outlive the pass. `queued` is when the job came.
-  Pass(Lane& lane, Plan plan, Whereabouts input, Clock::time_point queued);
+  Pass(Pipeline& pipeline, Plan plan, InputLocation input, Clock::time_point queued);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   // Waits until the GPU has let go of the pass's input and results.
@@ -40,7 +40,7 @@ class Pass {
   // The bytes that the box at hand lacks; 0 once all of the input has been folded.
   int64_t wanted() const { return next_box_ < boxes().count() ? box_.bytes - filled_ : 0; }
   // Takes the next `bytes` of a host input, cut anywhere.
-  absl::Status Feed(int64_t bytes, Lane::Fill fill);
+  absl::Status Feed(int64_t bytes, Pipeline::Fill fill);
   // Folds the next box of an input on the GPU.
   absl::Status FoldNext();
 
@@ -51,13 +51,15 @@ class Pass {
   const Boxes& boxes() const { return reducer_.boxes(); }
   absl::Status Fold(const std::byte* input);
 
-  Lane& lane_;
+  Pipeline& pipeline_;
   const Plan plan_;
-  const Whereabouts input_;
+  const InputLocation input_;
   const Clock::time_point queued_;
   const Clock::time_point started_ = Clock::now();
   BoxReducer reducer_;
   std::vector<Tensor> results_;
+  // For a plan that gives states: those of each result, as the kernels carry them.
+  std::vector<Buffer> carried_;
   std::array<std::byte, kMaxTargets> misfits_ = {};
   // Boxes take turns in these, unless they are read in place.
   std::vector<Memory> buffers_;

@@ -25,7 +25,7 @@ struct FoldTraits {
 Tiling PlanTiling(std::span<const Dimension> dims, uint32_t skew, const FoldTraits& fold,
                   const Tuning& tuning);
 
-// Sets all but the reading, the addresses and the targets.
+// Sets all but the format, the addresses and the targets.
 MergeLaunch PlanMerge(int64_t splits, int64_t outputs, int64_t state_bytes, const Tuning& tuning);
 
 // The launch that gathers `bytes`, from `offset` on, of what `layout` selects of the tensor at

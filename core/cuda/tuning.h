@@ -33,7 +33,7 @@ struct Tuning {
   int64_t box_outputs = 1 << 26;
 
   // Host threads, each with two streams and a ring of pinned slots.
-  int lanes = 4;
+  int pipelines = 4;
   int slots = 4;
   // A multiple of kChunk. Long enough that the calls for a slot cost little beside filling it.
   int64_t slot_bytes = 2 << 20;

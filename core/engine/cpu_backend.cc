@@ -13,37 +13,37 @@ namespace {
 // In elements times states: 768 KiB of float32 for one op, or some 50 microseconds.
 constexpr int64_t kSmallWork = 192 << 10;
 
-// A job whose whole input is at hand. Its strands take turns, and the last to end reports.
-class Job {
+// A job whose whole input is at hand. Its runners take turns, and the last to end reports.
+class CpuJob {
  public:
-  Job(std::shared_ptr<const Source> source, std::shared_ptr<const StopSignal> stop, Done done,
-      std::atomic<int64_t>* queued)
+  CpuJob(std::shared_ptr<const Source> source, std::shared_ptr<const StopSignal> stop, Done done,
+         std::atomic<int64_t>* queued)
       : source_(std::move(source)),
         stop_(std::move(stop)),
         done_(std::move(done)),
         queued_(queued) {}
 
-  // Returns how many strands need turns. With none, the job has failed and has reported that.
-  int Prepare(Plan&& plan, int most_strands) {
+  // Returns how many runners need turns. With none, the job has failed and has reported that.
+  int Prepare(Plan&& plan, int most_runners) {
     status_ = source_->sequential()
                   ? Keep(cpu::OrderedFold::Create(std::move(plan)), ordered_)
-                  : Keep(cpu::ParallelFold::Create(std::move(plan), most_strands), parallel_);
+                  : Keep(cpu::ParallelFold::Create(std::move(plan), most_runners), parallel_);
     if (!status_.ok()) {
       Report();
       return 0;
     }
-    const int strands = parallel_ == nullptr ? 1 : parallel_->strands();
-    running_.store(strands, std::memory_order_relaxed);
+    const int runners = parallel_ == nullptr ? 1 : parallel_->runners();
+    running_.store(runners, std::memory_order_relaxed);
     if (queued_ != nullptr) queued_->fetch_add(1, std::memory_order_relaxed);
-    return strands;
+    return runners;
   }
 
-  bool Turn(int strand) {
+  bool Turn(int runner) {
     if (!begun_.load(std::memory_order_relaxed) && !begun_.exchange(true)) {
       began_ = Clock::now();
       if (queued_ != nullptr) queued_->fetch_sub(1, std::memory_order_relaxed);
     }
-    const absl::StatusOr<bool> more = Advance(strand);
+    const absl::StatusOr<bool> more = Advance(runner);
     if (more.value_or(false)) return true;
     // The first failure is the one reported.
     if (!more.ok() && !failed_.exchange(true)) status_ = more.status();
@@ -59,12 +59,12 @@ class Job {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<bool> Advance(int strand) {
+  absl::StatusOr<bool> Advance(int runner) {
     if (failed_.load(std::memory_order_relaxed)) return false;
     if (stop_ != nullptr) {
       ABSL_RETURN_IF_ERROR(stop_->Check());
     }
-    if (parallel_ != nullptr) return parallel_->Advance(strand, *source_);
+    if (parallel_ != nullptr) return parallel_->Advance(runner, *source_);
     return ordered_->Advance(*source_, 0, ordered_->plan().input.bytes());
   }
 
@@ -116,14 +116,15 @@ int64_t CpuBackend::MemoryNeeded(const Plan& plan, bool in_order) const {
 void CpuBackend::Submit(Plan plan, std::shared_ptr<const Source> source,
                         std::shared_ptr<const StopSignal> stop, Done done) {
   if (IsSmall(plan) && !source->may_block()) {
-    Job job(std::move(source), std::move(stop), std::move(done), nullptr);
+    CpuJob job(std::move(source), std::move(stop), std::move(done), nullptr);
     for (bool more = job.Prepare(std::move(plan), 1) != 0; more;) more = job.Turn(0);
     return;
   }
-  auto job = std::make_shared<Job>(std::move(source), std::move(stop), std::move(done), &queued_);
-  const int strands = job->Prepare(std::move(plan), pool_.threads());
-  for (int strand = 0; strand < strands; ++strand) {
-    pool_.Add([job, strand] { return job->Turn(strand); });
+  auto job =
+      std::make_shared<CpuJob>(std::move(source), std::move(stop), std::move(done), &queued_);
+  const int runners = job->Prepare(std::move(plan), pool_.threads());
+  for (int runner = 0; runner < runners; ++runner) {
+    pool_.Add([job, runner] { return job->Turn(runner); });
   }
 }
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/engine/backend.h"
+#include "core/backend/backend.h"
 #include "core/engine/thread_pool.h"
 
 namespace sumac {

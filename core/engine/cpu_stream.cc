@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
 #include "core/cpu/ordered_fold.h"
 
@@ -96,8 +97,8 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   std::atomic<bool> abandoned_ = false;
 
   std::mutex mutex_;
-  std::deque<Item> items_;
-  bool running_ = false;
+  std::deque<Item> items_ ABSL_GUARDED_BY(mutex_);
+  bool running_ ABSL_GUARDED_BY(mutex_) = false;
   // Set once, before the first turn.
   std::optional<Clock::time_point> first_added_;
 

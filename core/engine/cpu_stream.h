@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/engine/job.h"
+#include "core/backend/job.h"
 #include "core/engine/thread_pool.h"
 #include "core/plan/plan.h"
 

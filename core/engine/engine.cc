@@ -10,8 +10,10 @@
 #include "core/cpu/kernels/kernels.h"
 #include "core/cuda/gpu_backend.h"
 #include "core/engine/await.h"
+#include "core/engine/completion.h"
 #include "core/engine/cpu_backend.h"
 #include "core/engine/machine.h"
+#include "core/engine/memory_budget.h"
 #include "core/engine/placement.h"
 #include "core/engine/self_check.h"
 
@@ -21,9 +23,9 @@ namespace {
 struct Gpu {
   bool up() const { return backend->runtime().fault().ok(); }
   int index() const { return backend->runtime().properties().index; }
-  // Its lanes share what it has been given.
+  // Its pipelines share what it has been given.
   double SecondsToFinish(const Plan& plan) const {
-    return backlog.seconds() / backend->lanes() + rates.SecondsFor(plan);
+    return backlog.seconds() / backend->pipelines() + rates.SecondsFor(plan);
   }
 
   Rates rates;
@@ -164,6 +166,25 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
   return std::unique_ptr<Engine>(new Engine(std::move(devices)));
 }
 
+int64_t Engine::MemoryNeeded(const ResolvedQuery& query) const {
+  const Source* source = query.input.source.get();
+  const int64_t running = MemoryNeeded(query.plan, source == nullptr || source->sequential());
+  return CappedSum({std::max(running, query.result_bytes()), query.memory_bytes});
+}
+
+void Engine::Submit(ResolvedQuery&& query, const JobOptions& options, Done done) {
+  Submit(std::move(query.plan), std::move(query.input.source), options,
+         WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
+                        std::move(done)));
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> Engine::OpenStream(ResolvedQuery&& query,
+                                                           const JobOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(auto stream, OpenStream(std::move(query.plan), options));
+  return WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
+                        std::move(stream));
+}
+
 int64_t Engine::MemoryNeeded(const Plan& plan, bool in_order) const {
   const int64_t on_cpu = devices_->cpu.MemoryNeeded(plan, in_order);
   if (devices_->gpus.empty()) return on_cpu;
@@ -222,6 +243,10 @@ absl::StatusOr<std::unique_ptr<GpuUpload>> Engine::OpenGpuUpload(const TensorSpe
 
 void Engine::Post(absl::AnyInvocable<void() &&> task) {
   devices_->cpu.pool().Post(std::move(task));
+}
+
+void Engine::PostTurns(absl::AnyInvocable<bool()> turn) {
+  devices_->cpu.pool().Add(std::move(turn));
 }
 
 int Engine::threads() const { return devices_->cpu.pool().threads(); }

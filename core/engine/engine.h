@@ -1,4 +1,4 @@
-// The one door into core: chooses a device for each plan, and runs it there.
+// The one door into core: chooses a device for each query, and runs it there.
 
 #ifndef SUMAC_CORE_ENGINE_ENGINE_H_
 #define SUMAC_CORE_ENGINE_ENGINE_H_
@@ -11,8 +11,9 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "core/engine/job.h"
+#include "core/backend/job.h"
 #include "core/plan/plan.h"
+#include "core/query/query.h"
 #include "core/tensor/source.h"
 
 namespace sumac {
@@ -61,6 +62,12 @@ class Engine {
                                                         absl::StatusOr<GpuBackends> gpus);
   ~Engine();
 
+  // Run a query's plan, as the methods for a plan below do, and then its completion.
+  int64_t MemoryNeeded(const ResolvedQuery& query) const;
+  void Submit(ResolvedQuery&& query, const JobOptions& options, Done done);
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream(ResolvedQuery&& query,
+                                                     const JobOptions& options);
+
   // The most host memory that running `plan` allocates, on whichever device, results included and
   // input not. `in_order` is for a stream or a sequential source. The caller reserves it first.
   int64_t MemoryNeeded(const Plan& plan, bool in_order) const;
@@ -84,6 +91,8 @@ class Engine {
 
   // Runs `task` on a CPU worker: for short work that has no place on a caller's thread.
   void Post(absl::AnyInvocable<void() &&> task);
+  // The same for long work, in short turns: calls `turn` until it gives false.
+  void PostTurns(absl::AnyInvocable<bool()> turn);
 
   int threads() const;
   // Such as "AVX2".

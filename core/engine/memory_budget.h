@@ -4,14 +4,25 @@
 #ifndef SUMAC_CORE_ENGINE_MEMORY_BUDGET_H_
 #define SUMAC_CORE_ENGINE_MEMORY_BUDGET_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <list>
 #include <mutex>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 
 namespace sumac {
+
+// Sizes come from callers, so their sums may not fit; no budget is as large as the cap.
+constexpr int64_t CappedSum(std::initializer_list<int64_t> sizes) {
+  constexpr int64_t kCap = int64_t{1} << 61;
+  int64_t sum = 0;
+  for (const int64_t size : sizes) sum = std::min(kCap, sum + std::min(kCap, size));
+  return sum;
+}
 
 class Reservation;
 
@@ -51,11 +62,11 @@ class MemoryBudget {
   const int64_t limit_;
   const int64_t max_waiters_;
   mutable std::mutex mutex_;
-  int64_t used_ = 0;
+  int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
   // The parts of `used_` that no running work will give back.
-  int64_t pinned_ = 0;
-  int64_t held_by_waiters_ = 0;
-  Waiters waiters_;
+  int64_t pinned_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t held_by_waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  Waiters waiters_ ABSL_GUARDED_BY(mutex_);
 };
 
 // A share of a budget: empty at first, and given back on destruction. Calls must not overlap, and

@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "core/engine/self_check.h"
+#include "core/ops/descriptor.h"
 
 namespace sumac {
 namespace {
@@ -58,7 +59,7 @@ absl::StatusOr<Rates> MeasureCpu(Backend& cpu) {
   Rates rates;
   // Each kind of state is timed on the first of these dtypes that has it.
   for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kComplex64}) {
-    for (const Op op : kAllOps) {
+    for (const Op op : kKnownOps) {
       const absl::StatusOr<Plan> plan = SamplePlan(op, dtype, kSampleBytes);
       if (!plan.ok()) continue;
       double& rate = rates.per_state_byte[static_cast<size_t>(plan->states[0])];

@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "core/engine/backend.h"
+#include "core/backend/backend.h"
 
 namespace sumac {
 

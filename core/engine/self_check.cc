@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/engine/await.h"
+#include "core/ops/descriptor.h"
 #include "core/tensor/number.h"
 #include "core/tensor/small_floats.h"
 
@@ -53,7 +54,7 @@ absl::Status CheckRequest(Backend& gpu, Backend& cpu, const Plan& plan, const Bu
   ABSL_ASSIGN_OR_RETURN(const Outcome actual, RunAndWait(gpu, plan, input.span()));
   for (size_t i = 0; i < plan.results.size(); ++i) {
     if (Agree(actual.results[i], expected.results[i])) continue;
-    return absl::InternalError(absl::StrCat("its ", OpName(plan.results[i].finishing.op), " of ",
+    return absl::InternalError(absl::StrCat("its ", OpName(plan.results[i].op), " of ",
                                             DTypeName(plan.input.dtype),
                                             " differs from the CPU's"));
   }
@@ -74,7 +75,7 @@ absl::Status CheckAgreement(Backend& gpu, Backend& cpu) {
     const TensorSpec spec = {dtype, {kRows, kColumns}};
     ABSL_ASSIGN_OR_RETURN(const Buffer input, MakeInput(spec));
     Reduction reduction;
-    for (const Op op : kAllOps) {
+    for (const Op op : kKnownOps) {
       if (MakePlan(spec, {.ops = {op}}).ok()) reduction.ops.push_back(op);
     }
     for (const int64_t axis : {0, 1}) {

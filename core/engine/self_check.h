@@ -7,7 +7,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "core/engine/backend.h"
+#include "core/backend/backend.h"
 
 namespace sumac {
 

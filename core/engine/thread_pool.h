@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
 
 namespace sumac {
@@ -49,9 +50,9 @@ class ThreadPool {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<Work> young_;
-  std::deque<Work> old_;
-  bool stopping_ = false;
+  std::deque<Work> young_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Work> old_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   // The size of both queues, which workers read between turns without the mutex.
   std::atomic<int64_t> waiting_ = 0;
   // Workers without work, less the threads that stand in for them.

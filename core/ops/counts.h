@@ -51,7 +51,7 @@ struct Count {
   SUMAC_HD_INLINE static Count Merge(Count a, Count b) { return {a.matches + b.matches}; }
 
   SUMAC_HD_INLINE Exact ToExact(int64_t /*count*/, const Finishing& f) const {
-    return Exact::Of(f.op == Op::kCount ? f.reduced - matches : matches);
+    return Exact::Of(f.ending.complement ? f.reduced - matches : matches);
   }
 };
 

@@ -5,13 +5,24 @@
 
 #include <cstdint>
 
-#include "core/ops/op.h"
 #include "core/tensor/dtype.h"
 
 namespace sumac {
 
+// The steps from a state's own value to an op's, in this order. No state knows an op by name.
+struct Ending {
+  // By the number of elements.
+  bool divide = false;
+  // The square root.
+  bool root = false;
+  // The number of elements less the value.
+  bool complement = false;
+
+  bool operator==(const Ending&) const = default;
+};
+
 struct Finishing {
-  Op op = Op::kSum;
+  Ending ending;
   DType input_dtype = DType::kFloat32;
   DType dtype = DType::kFloat32;
   // Input elements behind each output, NaNs among them.

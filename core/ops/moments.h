@@ -53,7 +53,7 @@ struct Moments {
   SUMAC_HD_INLINE Real ToReal(int64_t /*count*/, const Finishing& f) const {
     const bool defined = (count > 0) & (count > f.ddof) & IsFinite(mean);
     const double variance = defined ? squares.Value() / (count - f.ddof) : kNan;
-    return {f.op == Op::kStd ? sqrt(variance) : variance * f.scale, f.scale};
+    return {f.ending.root ? sqrt(variance) : variance * f.scale, f.scale};
   }
 };
 

@@ -1,26 +1,22 @@
 #include "core/ops/op.h"
 
+#include <string>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/ops/descriptor.h"
 
 namespace sumac {
-namespace {
 
-constexpr std::array<std::string_view, kAllOps.size()> kNames = {
-    "sum", "mean",        "prod",    "min",       "max",   "any",
-    "all", "argmin",      "argmax",  "variance",  "std",   "l1",
-    "l2",  "sum_squares", "abs_max", "logsumexp", "count", "count_nonfinite"};
-
-}  // namespace
-
-std::string_view OpName(Op op) { return kNames[static_cast<size_t>(op)]; }
+std::string_view OpName(Op op) { return Describe(op).name; }
 
 absl::StatusOr<Op> ParseOp(std::string_view name) {
-  for (const Op op : kAllOps) {
+  for (const Op op : kKnownOps) {
     if (OpName(op) == name) return op;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("unknown op \"", name, "\"; use one of ", absl::StrJoin(kNames, ", ")));
+  const std::string names =
+      absl::StrJoin(kKnownOps, ", ", [](std::string* out, Op op) { out->append(OpName(op)); });
+  return absl::InvalidArgumentError(absl::StrCat("unknown op \"", name, "\"; use one of ", names));
 }
 
 }  // namespace sumac

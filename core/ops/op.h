@@ -32,6 +32,7 @@ enum class Op : uint8_t {
   kCountNonfinite,
 };
 
+// The ops that every server has. The list never grows.
 inline constexpr auto kAllOps = [] {
   std::array<Op, static_cast<size_t>(Op::kCountNonfinite) + 1> all{};
   for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<Op>(i);

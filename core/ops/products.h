@@ -82,8 +82,9 @@ struct ComplexProduct {
 // A sign and a magnitude that saturates. A zero factor still makes a saturated product zero.
 struct IntegerProduct {
   uint64_t magnitude;  // Not zero where `too_large`.
-  bool negative;
-  bool too_large;
+  // 0 or 1. As wide as they are, they leave no padding in a saved state.
+  uint32_t negative;
+  uint32_t too_large;
 
   SUMAC_HD_INLINE static IntegerProduct Start() { return {1, false, false}; }
   SUMAC_HD_INLINE static IntegerProduct Of(uint64_t x, int64_t /*index*/) {

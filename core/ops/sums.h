@@ -11,6 +11,10 @@ namespace sumac {
 // What is folded of each element.
 enum class Term : uint8_t { kValue, kMagnitude, kSquare };
 
+SUMAC_HD_INLINE double DivisorOf(int64_t count, const Finishing& f) {
+  return f.ending.divide ? static_cast<double>(count) : 1;
+}
+
 template <Term kTerm>
 struct FloatSum {
   Total total;
@@ -24,8 +28,10 @@ struct FloatSum {
 
   SUMAC_HD_INLINE Real ToReal(int64_t count, const Finishing& f) const {
     const double sum = total.Value();
-    if (kTerm == Term::kSquare) return {f.op == Op::kL2 ? sqrt(sum) : sum * f.scale, f.scale};
-    return {sum, f.scale, f.op == Op::kMean ? static_cast<double>(count) : 1};
+    const double divisor = DivisorOf(count, f);
+    if (kTerm != Term::kSquare) return {sum, f.scale, divisor};
+    if (f.ending.root) return {sqrt(f.ending.divide ? sum / divisor : sum), f.scale};
+    return {sum * f.scale, f.scale, divisor};
   }
 };
 
@@ -56,10 +62,15 @@ struct ScaledSquares {
     return {a.small + b.small, a.medium + b.medium, a.large + b.large};
   }
 
-  SUMAC_HD_INLINE Real ToReal(int64_t /*count*/, const Finishing& /*f*/) const {
-    if (large.Value() != 0) return {sqrt(large.Value() + medium.Value() * kDown * kDown), kUp};
-    if (medium.Value() != 0) return {sqrt(medium.Value() + small.Value() * kDown * kDown)};
-    return {sqrt(small.Value()), kDown};
+  // Always the root.
+  SUMAC_HD_INLINE Real ToReal(int64_t count, const Finishing& f) const {
+    const auto root = [&](const Total& higher, const Total& lower) {
+      const double sum = higher.Value() + lower.Value() * kDown * kDown;
+      return sqrt(f.ending.divide ? sum / DivisorOf(count, f) : sum);
+    };
+    if (large.Value() != 0) return {root(large, medium), kUp};
+    if (medium.Value() != 0) return {root(medium, small)};
+    return {root(small, {}), kDown};
   }
 };
 
@@ -77,13 +88,13 @@ struct IntegerSum {
   }
 
   SUMAC_HD_INLINE Exact ToExact(int64_t count, const Finishing& f) const {
-    if (f.op != Op::kMean || count == 0) return total;
+    if (!f.ending.divide || count == 0) return total;
     if (total.FitsInt64()) return Exact::Of(static_cast<int64_t>(total.low) / count);
     return Exact::Of(total.Value() / count);
   }
   SUMAC_HD_INLINE Real ToReal(int64_t count, const Finishing& f) const {
     const Exact centred = total + Exact::Of(static_cast<__int128>(count) * -f.zero_point);
-    return {centred.ToDouble(), f.scale, f.op == Op::kMean ? static_cast<double>(count) : 1};
+    return {centred.ToDouble(), f.scale, DivisorOf(count, f)};
   }
 };
 
@@ -100,7 +111,7 @@ struct ComplexSum {
   }
 
   SUMAC_HD_INLINE Complex ToComplex(int64_t count, const Finishing& f) const {
-    const double divisor = f.op == Op::kMean ? static_cast<double>(count) : 1;
+    const double divisor = DivisorOf(count, f);
     return {real.Value() / divisor, imag.Value() / divisor};
   }
 };

@@ -1,56 +1,16 @@
 #include "core/plan/op_rules.h"
 
-#include <array>
-
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/ops/descriptor.h"
 
 namespace sumac {
 namespace {
 
-// The kind of value that an op gives, from which its dtype follows.
-enum class Gives : uint8_t {
-  kTotal,      // Exact for integers, in 64 bits.
-  kMean,       // A real number, which may be truncated to an integer on request.
-  kElement,    // One of the elements.
-  kMagnitude,  // The magnitude of one of the elements.
-  kReal,
-  kTruth,
-  kIndex,  // An index or a count.
-};
-
-struct OpRule {
-  Gives gives;
-  // The state for float inputs; StateFor has the exceptions for others.
-  StateKind state;
-};
-
-// In the order of Op.
-constexpr std::array<OpRule, kAllOps.size()> kRules = {{
-    {Gives::kTotal, StateKind::kSum},             // sum
-    {Gives::kMean, StateKind::kSum},              // mean
-    {Gives::kTotal, StateKind::kProduct},         // prod
-    {Gives::kElement, StateKind::kMin},           // min
-    {Gives::kElement, StateKind::kMax},           // max
-    {Gives::kTruth, StateKind::kAny},             // any
-    {Gives::kTruth, StateKind::kAll},             // all
-    {Gives::kIndex, StateKind::kArgmin},          // argmin
-    {Gives::kIndex, StateKind::kArgmax},          // argmax
-    {Gives::kReal, StateKind::kMoments},          // variance
-    {Gives::kReal, StateKind::kMoments},          // std
-    {Gives::kReal, StateKind::kAbsSum},           // l1
-    {Gives::kReal, StateKind::kSquares},          // l2
-    {Gives::kReal, StateKind::kSquares},          // sum_squares
-    {Gives::kMagnitude, StateKind::kAbsMax},      // abs_max
-    {Gives::kReal, StateKind::kLogSumExp},        // logsumexp
-    {Gives::kIndex, StateKind::kNanCount},        // count
-    {Gives::kIndex, StateKind::kNonfiniteCount},  // count_nonfinite
-}};
-
 DType DefaultDType(Gives gives, const TensorSpec& input) {
   const DType dtype = input.dtype;
   if (gives == Gives::kTruth) return DType::kBool;
-  if (gives == Gives::kIndex) return DType::kInt64;
+  if (gives == Gives::kIndex || gives == Gives::kCount) return DType::kInt64;
   if (input.quantization) return DType::kFloat32;
   if (IsFloat(dtype) || IsComplex(dtype)) {
     const bool cannot_grow = gives == Gives::kElement || gives == Gives::kMagnitude;
@@ -83,12 +43,13 @@ absl::Status CheckResultDType(DType dtype, Op op, Gives gives, const TensorSpec&
   return absl::OkStatus();
 }
 
-StateKind StateFor(Op op, StateKind state, const TensorSpec& input, DType result) {
+StateKind StateFor(StateKind state, Ending ending, const TensorSpec& input, DType result) {
   if (IsComplex(input.dtype)) {
     return state == StateKind::kSum ? StateKind::kComplexSum : StateKind::kComplexProduct;
   }
   if (IsFloat(input.dtype)) {
-    return op == Op::kL2 && input.dtype == DType::kFloat64 ? StateKind::kScaledSquares : state;
+    const bool norm = state == StateKind::kSquares && ending.root;
+    return norm && input.dtype == DType::kFloat64 ? StateKind::kScaledSquares : state;
   }
   if (input.dtype == DType::kBool) {
     if (state == StateKind::kMin || state == StateKind::kProduct) return StateKind::kAll;
@@ -110,15 +71,15 @@ StateKind StateFor(Op op, StateKind state, const TensorSpec& input, DType result
 }  // namespace
 
 absl::StatusOr<OpChoice> ChooseForOp(Op op, const TensorSpec& input, const Reduction& reduction) {
-  const auto [gives, state] = kRules[static_cast<size_t>(op)];
+  const auto [name, gives, state, ending] = Describe(op);
   if (IsComplex(input.dtype) && gives != Gives::kTotal && gives != Gives::kMean) {
-    return absl::InvalidArgumentError(absl::StrCat("ops has ", OpName(op), ", which the dtype ",
+    return absl::InvalidArgumentError(absl::StrCat("ops has ", name, ", which the dtype ",
                                                    DTypeName(input.dtype),
                                                    " lacks; it has sum, mean and prod"));
   }
   OpChoice choice;
   choice.dtype = DefaultDType(gives, input);
-  if (gives != Gives::kTruth && gives != Gives::kIndex) {
+  if (gives != Gives::kTruth && gives != Gives::kIndex && gives != Gives::kCount) {
     if (reduction.result_quantization) {
       choice.dtype = input.dtype;
       choice.quantization = reduction.result_quantization;
@@ -127,9 +88,8 @@ absl::StatusOr<OpChoice> ChooseForOp(Op op, const TensorSpec& input, const Reduc
       choice.dtype = *reduction.result_dtype;
     }
   }
-  choice.state = StateFor(op, state, input, choice.dtype);
-  choice.needs_count =
-      gives == Gives::kMean || gives == Gives::kElement || gives == Gives::kMagnitude;
+  choice.state = StateFor(state, ending, input, choice.dtype);
+  choice.needs_count = ending.divide || gives == Gives::kElement || gives == Gives::kMagnitude;
   return choice;
 }
 

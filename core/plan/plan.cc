@@ -5,6 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/ops/descriptor.h"
+#include "core/ops/visit_state.h"
 #include "core/plan/op_rules.h"
 
 namespace sumac {
@@ -64,20 +66,15 @@ int IndexOfState(StateKind kind, Plan& plan) {
 
 absl::Status PlanResult(Op op, const Reduction& reduction, const Shape& shape, Plan& plan) {
   ABSL_ASSIGN_OR_RETURN(const OpChoice choice, ChooseForOp(op, plan.input, reduction));
-  if (plan.reduced == 0 && (op == Op::kArgmin || op == Op::kArgmax)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("ops has ", OpName(op),
-                     ", which has no answer over an empty axis, and axes selects one of ", "shape ",
-                     ShapeText(plan.input.shape)));
-  }
   ResultPlan& result = plan.results.emplace_back();
+  result.op = op;
   result.spec = {choice.dtype, shape, choice.quantization};
   result.state = IndexOfState(choice.state, plan);
   if (plan.skip_nan && choice.needs_count) {
     result.nan_count = IndexOfState(StateKind::kNanCount, plan);
   }
   Finishing& finishing = result.finishing;
-  finishing.op = op;
+  finishing.ending = Describe(op).ending;
   finishing.input_dtype = plan.input.dtype;
   finishing.dtype = choice.dtype;
   finishing.reduced = plan.reduced;
@@ -94,11 +91,28 @@ absl::Status PlanResult(Op op, const Reduction& reduction, const Shape& shape, P
   return absl::OkStatus();
 }
 
+absl::StatusOr<Plan> PlanAll(const TensorSpec& input, const Reduction& reduction) {
+  ABSL_RETURN_IF_ERROR(CheckSpec(input));
+  ABSL_RETURN_IF_ERROR(CheckOptions(input, reduction));
+  ABSL_ASSIGN_OR_RETURN(const auto axes,
+                        ReducedAxes(static_cast<int>(input.shape.size()), reduction));
+  Plan plan;
+  plan.input = input;
+  plan.skip_nan = reduction.skip_nan && (IsFloat(input.dtype) || IsComplex(input.dtype));
+  const Shape shape = PlanLoops(axes, reduction.keep_dims, plan);
+  for (const Op op : reduction.ops) ABSL_RETURN_IF_ERROR(PlanResult(op, reduction, shape, plan));
+  if (plan.outputs > kMaxOutputs) {
+    return absl::ResourceExhaustedError(absl::StrCat("a result of shape ", ShapeText(shape),
+                                                     " can never fit in memory; reduce more axes"));
+  }
+  return plan;
+}
+
 }  // namespace
 
 int64_t Plan::result_bytes() const {
   int64_t bytes = 0;
-  for (const ResultPlan& result : results) bytes += outputs * SizeOf(result.spec.dtype);
+  for (const ResultPlan& result : results) bytes += result.spec.bytes();
   return bytes;
 }
 
@@ -120,18 +134,24 @@ absl::StatusOr<std::bitset<kMaxRank>> ReducedAxes(int rank, const Reduction& red
 }
 
 absl::StatusOr<Plan> MakePlan(const TensorSpec& input, const Reduction& reduction) {
-  ABSL_RETURN_IF_ERROR(CheckSpec(input));
-  ABSL_RETURN_IF_ERROR(CheckOptions(input, reduction));
-  ABSL_ASSIGN_OR_RETURN(const auto axes,
-                        ReducedAxes(static_cast<int>(input.shape.size()), reduction));
-  Plan plan;
-  plan.input = input;
-  plan.skip_nan = reduction.skip_nan && (IsFloat(input.dtype) || IsComplex(input.dtype));
-  const Shape shape = PlanLoops(axes, reduction.keep_dims, plan);
-  for (const Op op : reduction.ops) ABSL_RETURN_IF_ERROR(PlanResult(op, reduction, shape, plan));
-  if (plan.outputs > kMaxOutputs) {
-    return absl::ResourceExhaustedError(absl::StrCat("a result of shape ", ShapeText(shape),
-                                                     " can never fit in memory; reduce more axes"));
+  absl::StatusOr<Plan> plan = PlanAll(input, reduction);
+  const auto arg = std::ranges::find_if(reduction.ops, IsArg);
+  if (plan.ok() && plan->reduced == 0 && arg != reduction.ops.end()) {
+    plan = absl::InvalidArgumentError(
+        absl::StrCat("ops has ", OpName(*arg),
+                     ", which has no answer over an empty axis, and axes selects one of shape ",
+                     ShapeText(input.shape)));
+  }
+  return plan;
+}
+
+absl::StatusOr<Plan> MakePlanOfStates(const TensorSpec& input, const Reduction& reduction) {
+  ABSL_ASSIGN_OR_RETURN(Plan plan, PlanAll(input, reduction));
+  plan.gives_states = true;
+  plan.results.clear();
+  for (int state = 0; const StateKind kind : plan.states) {
+    plan.results.push_back({.spec = {DType::kUint8, {plan.outputs, SizeOfState(kind, input.dtype)}},
+                            .state = state++});
   }
   return plan;
 }
@@ -149,8 +169,8 @@ absl::StatusOr<std::vector<Tensor>> AllocateResults(const Plan& plan) {
 absl::Status DoesNotFitError(const ResultPlan& result) {
   const DType dtype = result.spec.dtype;
   return absl::OutOfRangeError(absl::StrCat(
-      "a result of ", OpName(result.finishing.op), " does not fit ", DTypeName(dtype), ", [",
-      LowestOf(dtype), ", ", HighestOf(dtype), "]; set a wider result_dtype, such as float64"));
+      "a result of ", OpName(result.op), " does not fit ", DTypeName(dtype), ", [", LowestOf(dtype),
+      ", ", HighestOf(dtype), "]; set a wider result_dtype, such as float64"));
 }
 
 }  // namespace sumac

@@ -25,6 +25,7 @@ struct Dimension {
 
 // How the result of one op is made.
 struct ResultPlan {
+  Op op = Op::kSum;
   TensorSpec spec;
   Finishing finishing;
   // Indices into Plan::states: the state to finish, and the one that counts the NaNs that it
@@ -49,6 +50,8 @@ struct Plan {
   absl::InlinedVector<StateKind, 4> states;
   // In the order of the request's ops.
   absl::InlinedVector<ResultPlan, 1> results;
+  // If set, nothing is finished. There is a result for each of `states`, which holds their bytes.
+  bool gives_states = false;
 
   // Bytes in all results together.
   int64_t result_bytes() const;
@@ -57,6 +60,9 @@ struct Plan {
 // Fails with InvalidArgument, naming the field, if `reduction` makes no sense for `input`, and with
 // ResourceExhausted if no machine could hold the results.
 absl::StatusOr<Plan> MakePlan(const TensorSpec& input, const Reduction& reduction);
+
+// The same plan with `gives_states` set. An arg may then be over an empty axis.
+absl::StatusOr<Plan> MakePlanOfStates(const TensorSpec& input, const Reduction& reduction);
 
 // Which axes of a tensor of `rank` are reduced. Fails with InvalidArgument if one is out of range.
 absl::StatusOr<std::bitset<kMaxRank>> ReducedAxes(int rank, const Reduction& reduction);

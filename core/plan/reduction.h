@@ -27,6 +27,21 @@ struct Reduction {
   std::optional<Quantization> result_quantization;
 };
 
+// Where a part lies in the tensor that it was cut from. Both have an entry for each of its axes.
+struct Place {
+  Shape origin;
+  Shape whole_shape;
+};
+
+// Asks for the state of a reduction in place of its results. docs/states.md describes states.
+struct PartialOptions {
+  // The args need it, and count in the whole tensor.
+  std::optional<Place> place;
+  // Axes of size 1 that are dropped once the input is sliced, as an index drops them in NumPy.
+  // Everything else then counts without them.
+  std::vector<int64_t> dropped_axes;
+};
+
 // Where a reduction runs. kAny leaves the choice to the engine.
 enum class Device : uint8_t { kAny, kCpu, kCuda };
 

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "absl/base/no_destructor.h"
+#include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
@@ -79,9 +80,9 @@ class Spares {
   }
 
   std::mutex mutex_;
-  std::deque<void*> blocks_;
-  int64_t held_ = 0;
-  int64_t limit_ = 0;
+  std::deque<void*> blocks_ ABSL_GUARDED_BY(mutex_);
+  int64_t held_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t limit_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

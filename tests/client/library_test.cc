@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/view.h"
-#include "core/files/npy_writer.h"
+#include "core/formats/npy_writer.h"
 #include "gmock/gmock.h"
 #include "grpcpp/grpcpp.h"
 #include "sumac/v1/reducer.grpc.pb.h"

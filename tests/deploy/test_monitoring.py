@@ -167,7 +167,7 @@ def test_every_query_has_data_or_is_explained(watched):
         name: re.sub(r" ([<>]|==) [\d.]+", "", query) for name, query in ALERTS.items()
     }
     queries = PANELS | unconditional
-    source = (ROOT / "server/metrics.cc").read_text()
+    source = (ROOT / "server/telemetry/metrics.cc").read_text()
     for name, (missing, like) in EXPLAINED.items():
         assert not prometheus.values(queries[name])
         assert missing.isupper() or f'"{missing}"' in source

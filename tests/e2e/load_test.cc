@@ -89,11 +89,14 @@ TEST(LoadLong, AThousandCallersOf4MiBStayWithin256MiB) { Flood(256, 1000, 4 * kM
 
 TEST(LoadLong, SixtyFourStreamsOf32MiBPiecesStayWithin512MiB) {
   const TestServer server({"--memory-limit=512MiB"});
+  std::atomic<int> answered = 0;
   AtOnce(64, [&](int) {
     const auto response = server.Stream(SumOfOnes(64 * kMiB), {32 * kMiB});
     if (IsBusy(response.status())) return;
     EXPECT_THAT(Elements<uint64_t>(response), ElementsAre(64 * kMiB));
+    ++answered;
   });
+  EXPECT_GT(answered, 0);
   ExpectPeakUnder(server, 512 + 256);
   server.ExpectWell();
 }
@@ -121,10 +124,13 @@ TEST(LoadLong, SilentCallersThatAllSendAtOnceStayWithin512MiB) {
     return server.Metric("sumac_requests_in_flight") == 64 &&
            server.Metric("sumac_memory_used_bytes") + server.Metric("sumac_waiting_calls") == 0;
   }));
+  std::atomic<int> answered = 0;
   AtOnce(64, [&](int i) {
     const absl::Status status = calls[i].Send(SumOfOnes(32 * kMiB)).Finish();
     EXPECT_TRUE(status.ok() || IsBusy(status)) << status;
+    if (status.ok()) ++answered;
   });
+  EXPECT_GT(answered, 0);
   ExpectPeakUnder(server, 512 + 256);
   server.ExpectWell();
 }

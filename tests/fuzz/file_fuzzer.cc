@@ -5,25 +5,19 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/files/format.h"
-#include "core/files/messages.h"
-#include "core/files/tensor_file.h"
+#include "core/formats/format.h"
+#include "core/formats/tensor_file.h"
+#include "core/storage/messages.h"
+#include "tests/fuzz/require.h"
 
 namespace sumac {
 namespace {
-
-void Require(bool holds, std::string_view what) {
-  if (holds) return;
-  std::fprintf(stderr, "expected %s\n", std::string(what).c_str());
-  std::abort();
-}
 
 // Whatever the file holds, a refusal must be fit to send to a caller.
 bool Accepted(const absl::Status& status) {
@@ -65,7 +59,7 @@ std::string AsFile(std::string_view input, Format format) {
 }
 
 void ReadElements(const FileTensor& tensor, std::span<const Slice> slices) {
-  const auto view = RowMajorView(tensor, slices);
+  const auto view = RowMajorView(BlockOf(tensor), slices);
   if (!Accepted(view.status())) return;
   std::vector<std::byte> bytes(std::min<int64_t>(view->spec.bytes(), 1 << 16));
   Accepted(view->source->Read(0, bytes));

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+KEPT_STATES = Path(__file__).parents[1] / "python" / "kept_states"
 ARRAYS = {
     "plain": np.arange(6, dtype="<f4").reshape(2, 3),
     "swapped": np.asfortranarray(np.arange(24, dtype=">c8").reshape(2, 3, 4)),
@@ -56,6 +57,7 @@ def main(folder):
         ],
         "safetensors": [checkpoint, bare(checkpoint, 0, 8)],
         "index": [json.dumps({"metadata": {"total_size": 25}, "weight_map": weight_map}).encode()],
+        "state": [path.read_bytes() for path in sorted(KEPT_STATES.rglob("*.state"))],
     }
     for name, seeds in corpora.items():
         (folder / name).mkdir(parents=True, exist_ok=True)

@@ -221,7 +221,8 @@ class Benchmark {
     const Plan plan = PlanOf(shape);
     Buffer input = Checked(Buffer::Allocate(plan.input.bytes()));
     Check(stored_->Read(0, input.span()));
-    // What a lane does but for the GPU: one thread copies the input into a ring of pinned memory.
+    // What a pipeline does but for the GPU: one thread copies the input into a ring of pinned
+    // memory.
     const Memory ring = Allocate(MemoryKind::kPinned, tuning_.slots * tuning_.slot_bytes);
     const double staging = WallSeconds([&] {
       for (int64_t at = 0; at < input.size(); at += tuning_.slot_bytes) {

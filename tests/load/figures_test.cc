@@ -15,6 +15,7 @@
 #include "client/load/recorder.h"
 #include "client/load/targets.h"
 #include "client/load/verdict.h"
+#include "core/ops/descriptor.h"
 #include "core/reference/reference.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -62,7 +63,7 @@ TEST(LoadHistogram, CountsWhateverAServerMayClaim) {
 
 TEST(LoadInputs, GiveFiniteAnswersThatDifferForEveryOpAndDType) {
   for (const DType dtype : kKnownDTypes) {
-    for (const Op op : kAllOps) {
+    for (const Op op : kKnownOps) {
       const Reduction reduction = {.ops = {op}, .axes = {1}};
       const absl::StatusOr<Plan> plan = MakePlan({dtype, {24, 200}}, reduction);
       if (!plan.ok()) continue;

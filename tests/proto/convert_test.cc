@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
+#include "core/ops/descriptor.h"
 #include "proto/known_fields.h"
 #include "tests/proto/messages.h"
 
@@ -17,7 +18,7 @@ using ::google::protobuf::Message;
 using ::testing::ElementsAre;
 
 TEST(Convert, EveryEnumValueMapsToTheOneOfItsName) {
-  for (const Op op : kAllOps) {
+  for (const Op op : kKnownOps) {
     EXPECT_EQ(v1::Op_Name(ToProto(op)), "OP_" + absl::AsciiStrToUpper(OpName(op)));
     EXPECT_EQ(OpFromProto(ToProto(op)).value(), op);
   }
@@ -25,7 +26,7 @@ TEST(Convert, EveryEnumValueMapsToTheOneOfItsName) {
     EXPECT_EQ(v1::Dtype_Name(ToProto(dtype)), "DTYPE_" + absl::AsciiStrToUpper(DTypeName(dtype)));
     EXPECT_EQ(DTypeFromProto(ToProto(dtype), "dtype").value(), dtype);
   }
-  EXPECT_EQ(v1::Op_descriptor()->value_count(), kAllOps.size() + 1);
+  EXPECT_EQ(v1::Op_descriptor()->value_count(), kKnownOps.size() + 1);
   EXPECT_EQ(v1::Dtype_descriptor()->value_count(), kKnownDTypes.size() + 1);
   EXPECT_EQ(DeviceFromProto(v1::DEVICE_UNSPECIFIED).value(), Device::kAny);
   EXPECT_EQ(DeviceFromProto(v1::DEVICE_CPU).value(), Device::kCpu);

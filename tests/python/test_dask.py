@@ -177,11 +177,11 @@ def test_a_variance_keeps_its_digits_far_from_zero(client, servers, dtype):
     check(client, servers, x, ((7, 1, 2, 40), 8), ["variance", "std"], 0)
 
 
-def test_a_variance_of_files_loses_no_more_than_the_manual_says(client, servers, shared_server):
+def test_a_variance_of_files_keeps_its_digits_too(client, servers, shared_server):
     x = 1e6 + np.random.default_rng(6).normal(size=(50, 8))
     np.save(shared_server.root / "far.npy", x)
     got = servers.var(servers.files("far.npy", chunk=7), axis=0).compute()
-    np.testing.assert_allclose(got, client.var(x, axis=0), rtol=2**-40 + 2**-51 * 1e6)
+    np.testing.assert_allclose(got, client.var(x, axis=0), rtol=2**-40)
 
 
 @pytest.mark.parametrize("value", [0.1, 1e308, 2**63 - 1])
@@ -223,11 +223,22 @@ def test_integers_are_exact_or_fail(servers, values, op, dtype, expected):
         assert lazy.compute().item() == expected
 
 
-def test_a_block_that_overflows_fails_only_an_exact_result(servers):
+def test_only_the_whole_result_must_fit(client, servers):
     x = da.from_array(np.array([2**62] * 3 + [-(2**62)] * 2), 3)
     assert servers.mean(x).compute() == 2**62 / 5
-    with pytest.raises(sumac.OutOfRangeError, match=r"block at \(0,\)"):
-        servers.sum(x).compute()
+    assert servers.sum(x).compute() == 2**62
+    assert servers.prod(da.from_array(np.array([2**62, 2**62, 0]), 2)).compute() == 0
+    check(client, servers, np.array([1e300] * 4 + [1e-300] * 4), 4, ["prod", "l2"])
+
+
+def test_the_nans_of_complex_files_are_skipped(servers, shared_server):
+    np.save(shared_server.root / "gaps.npy", [1j, NAN, 3j, complex(0, NAN), 5j])
+    assert servers.mean(servers.files("gaps.npy", chunk=2), skip_nan=True).compute() == 3j
+
+
+def test_a_deep_tree_of_merges_matches_one_server(client, servers):
+    x = sample(np.random.default_rng(3), "f8", (70, 3), nan=0.1)
+    check(client, servers, x, (1, 3), ["variance", "argmax", "mean"], 0, skip_nan=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"result_quantization": (0.5, 3)}, {"dtype": "f2"}])
@@ -276,13 +287,12 @@ def test_with_every_server_down_the_error_names_each(tmp_path):
 
 
 def test_bad_input_is_named(servers, shared_server):
-    for name, x in {"wide": np.ones((1, 3)), "narrow": np.ones((1, 2)), "waves": [1j]}.items():
+    for name, x in {"wide": np.ones((1, 3)), "narrow": np.ones((1, 2))}.items():
         np.save(shared_server.root / f"{name}.npy", x)
     x = da.arange(4, chunks=2)
     for bad, complaint in [
         (lambda: servers.files(["wide.npy", "narrow.npy"]), "narrow.npy.* only along axis 0"),
         (lambda: servers.files([]), "paths is empty"),
-        (lambda: servers.mean(servers.files("waves.npy"), skip_nan=True), "complex files"),
         (lambda: servers.sum(x[x > 1]), "compute_chunk_sizes"),
         (lambda: servers.sum(x, axis=1), "axis 1 is out of range"),
         (lambda: servers.max(x * 1j), "complex128 lacks"),

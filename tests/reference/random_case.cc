@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "core/ops/descriptor.h"
 #include "core/tensor/number.h"
 
 namespace sumac::reference {
@@ -128,7 +129,7 @@ void ChooseResultType(Random& random, Case& made) {
 void ChooseOps(Random& random, Flavour flavour, Case& made) {
   const DType dtype = made.spec.dtype;
   Reduction& reduction = made.reduction;
-  for (const Op op : kAllOps) {
+  for (const Op op : kKnownOps) {
     const auto is = [op](auto... ops) { return ((op == ops) || ...); };
     if (IsComplex(dtype) && !is(Op::kSum, Op::kMean, Op::kProd)) continue;
     if (reduction.result_dtype && IsInteger(*reduction.result_dtype) &&

@@ -10,7 +10,7 @@
 #include "core/engine/memory_budget.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "server/read_gate.h"
+#include "server/admission/read_gate.h"
 #include "tests/status_matchers.h"
 
 namespace sumac::server {

@@ -1,8 +1,10 @@
-#include "server/event_engine.h"
+#include "server/transport/event_engine.h"
 
 #include <future>
 #include <latch>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -31,6 +33,29 @@ TEST(EventEngine, ATaskThatBlocksHoldsUpNoLaterOne) {
     });
     ASSERT_EQ(waited.wait_for(std::chrono::seconds(120)), std::future_status::ready);
   }
+}
+
+// When a task starts, each earlier one has started too, or is in the hands of another thread.
+TEST(EventEngine, TheOldestTaskGoesFirst) {
+  constexpr int kTasks = 2000;
+  std::mutex mutex;
+  std::vector<int> started;
+  std::set<std::thread::id> threads;
+  const auto left = std::make_shared<std::latch>(kTasks);
+  Installed().Run([&, left] {
+    for (int task = 0; task < kTasks; ++task) {
+      Installed().Run([&, left, task] {
+        {
+          const std::lock_guard lock(mutex);
+          started.push_back(task);
+          threads.insert(std::this_thread::get_id());
+        }
+        left->count_down();
+      });
+    }
+  });
+  left->wait();
+  for (int turn = 0; turn < kTasks; ++turn) ASSERT_LT(started[turn] - turn, std::ssize(threads));
 }
 
 TEST(EventEngine, RunsEveryTaskOfManyThreads) {

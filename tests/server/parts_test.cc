@@ -10,9 +10,9 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "server/flags.h"
-#include "server/log.h"
-#include "server/strand.h"
-#include "server/tensor_store.h"
+#include "server/store/tensor_store.h"
+#include "server/telemetry/log.h"
+#include "server/transport/strand.h"
 #include "tests/status_matchers.h"
 
 namespace sumac::server {

@@ -29,6 +29,7 @@ from sumac._handles import FileTensor, StoredTensor
 from sumac._info import GpuInfo, ServerInfo, ServerLimits
 from sumac._progress import Progress
 from sumac._request import Request, Results
+from sumac._states import State
 from sumac._types import OPS, Quantization
 
 __version__ = "0.1.0"
@@ -58,6 +59,7 @@ __all__ = [
     "Results",
     "ServerInfo",
     "ServerLimits",
+    "State",
     "StoredTensor",
     "SumacError",
     "UnauthenticatedError",

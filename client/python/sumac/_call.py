@@ -20,7 +20,7 @@ from sumac._errors import (
 )
 from sumac._progress import Progress, Report
 from sumac._request import Request, Results
-from sumac._streams import Download, Upload
+from sumac._streams import Download, Messages, Upload, state_messages, tensor_messages
 from sumac._transport import BUSY, Transport
 from sumac._types import DTYPE_NAMES, Array
 
@@ -28,6 +28,8 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 L = TypeVar("L", pb.ListTensorsResponse, pb.DescribeFileResponse)
 Listing: TypeAlias = pb.ListTensorsRequest | pb.DescribeFileRequest
+# The head of a streamed reply, and the bytes of each result.
+Reply: TypeAlias = tuple[pb.ReduceResponse, list[Array]]
 
 # Beyond one piece, a stream overlaps reading, sending and reducing, and so repays its set-up.
 _PIECE_BYTES = 1 << 20
@@ -155,8 +157,8 @@ class Call:
             self._connection.max_message_bytes = limit
         return min(max(limit - _ENVELOPE_BYTES, limit // 2), wanted)
 
-    async def _piece_bytes(self, array: Array | None) -> int:
-        return await self._room(0 if array is None else min(array.nbytes, _PIECE_BYTES))
+    async def _piece_bytes(self, size: int) -> int:
+        return await self._room(min(size, _PIECE_BYTES))
 
     async def _fits_one_message(self, request: Request) -> bool:
         return request._bytes <= _PIECE_BYTES and request._bytes <= await self._room(request._bytes)
@@ -170,26 +172,43 @@ class Call:
             report(Progress(sent, sent, received, received))
             return results
 
-        piece_bytes = await self._piece_bytes(request._array)
+        array = request._array
+        to_send = 0 if array is None else array.nbytes
+        piece_bytes = await self._piece_bytes(to_send)
         first = pb.ReduceStreamRequest(request=request._message)
+        reply = await self._exchange(
+            "ReduceStream", lambda: tensor_messages(first, array, piece_bytes), to_send, report
+        )
+        return request._results(*reply)
 
-        async def attempt() -> Results:
-            upload = Upload(first, request._array, piece_bytes, report)
+    async def states(self, rpc: str, states: list[Array], report: Report) -> Reply:
+        """Runs Merge or Finish."""
+        sizes = [state.size for state in states]
+        piece_bytes = await self._piece_bytes(max(*sizes, 1))
+        return await self._exchange(
+            rpc, lambda: state_messages(states, piece_bytes), sum(sizes), report
+        )
+
+    async def _exchange(
+        self, rpc: str, messages: Callable[[], Messages], to_send: int, report: Report
+    ) -> Reply:
+        async def attempt() -> Reply:
+            upload = Upload(messages(), to_send, report)
             download = Download(upload)
-            await self._transport.stream("ReduceStream", upload, download.take, self._time_left())
-            return request._results(*download.finish())
+            await self._transport.stream(rpc, upload, download.take, self._time_left())
+            return download.finish()
 
         return await self._retry(attempt)
 
     async def put(
         self, first: pb.PutTensorRequest, array: Array, report: Report
     ) -> pb.StoredTensorInfo:
-        piece_bytes = await self._piece_bytes(array)
+        piece_bytes = await self._piece_bytes(array.nbytes)
         uploads: list[Upload] = []
 
         async def attempt() -> pb.StoredTensorInfo:
             replies: list[bytes] = []
-            uploads.append(Upload(first, array, piece_bytes, report))
+            uploads.append(Upload(tensor_messages(first, array, piece_bytes), array.nbytes, report))
             await self._transport.stream(
                 "PutTensor", uploads[-1], replies.append, self._time_left()
             )

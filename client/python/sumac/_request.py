@@ -60,6 +60,12 @@ class Results(dict[str, Result]):
     queue_seconds: float
     compute_seconds: float
 
+    def __missing__(self, op: str) -> Result:
+        # A state does not remember which of the two spellings it was asked for with.
+        if op == "var" and "variance" in self:
+            return self["variance"]
+        raise KeyError(op)
+
 
 class Request:
     """One reduction, checked but not sent: the arguments of `Client.reduce`, for `Client.batch`.
@@ -132,19 +138,9 @@ class Request:
         return message
 
     def _results(self, response: pb.ReduceResponse, data: Sequence[Array] | None = None) -> Results:
-        """`data` holds each result's bytes, if they came in a stream."""
-        if len(response.results) != len(self._ops):
-            raise bad_reply(f"has {len(response.results)} results for {len(self._ops)} ops")
-        results = Results()
-        results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
-        results.queue_seconds = response.queue_seconds
-        results.compute_seconds = response.compute_seconds
-        for i, (op, tensor) in enumerate(zip(self._ops, response.results, strict=True)):
-            raw = np.frombuffer(tensor.data, np.uint8).copy() if data is None else data[i]
-            if raw.size != tensor_bytes(tensor):
-                raise bad_reply(f"has {raw.size} bytes of {op}, not {tensor_bytes(tensor)}")
-            array = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
-            results[op] = self._in_callers_shape(array)
+        results = results_from_wire(self._ops, response, data)
+        for op in self._ops:
+            results[op] = self._in_callers_shape(results[op])
         return results
 
     def _in_callers_shape(self, array: Array) -> Result:
@@ -155,6 +151,24 @@ class Request:
             raise FailedPreconditionError("the file has changed its shape; make a new handle")
         array = array.transpose(order).reshape(self._shape)
         return array if self._shape else array[()]
+
+
+def results_from_wire(
+    names: Sequence[str], response: pb.ReduceResponse, data: Sequence[Array] | None
+) -> Results:
+    """Arrays in the reply's shapes. `data` holds each result's bytes, if they came in a stream."""
+    if len(response.results) != len(names):
+        raise bad_reply(f"has {len(response.results)} results for {len(names)} ops")
+    results = Results()
+    results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
+    results.queue_seconds = response.queue_seconds
+    results.compute_seconds = response.compute_seconds
+    for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):
+        raw = np.frombuffer(tensor.data, np.uint8).copy() if data is None else data[i]
+        if raw.size != tensor_bytes(tensor):
+            raise bad_reply(f"has {raw.size} bytes of {name}, not {tensor_bytes(tensor)}")
+        results[name] = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
+    return results
 
 
 def tensor_bytes(tensor: pb.Tensor) -> int:

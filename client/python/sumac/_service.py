@@ -4,7 +4,7 @@ import datetime
 import os
 import warnings
 from collections.abc import Iterable
-from typing import Unpack
+from typing import SupportsIndex, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -19,6 +19,14 @@ from sumac._inputs import as_array
 from sumac._progress import Report, reporting
 from sumac._request import Input, Options, Request, Results
 from sumac._settings import FilePath
+from sumac._states import (
+    PartialRequest,
+    State,
+    States,
+    finished_results,
+    state_arrays,
+    state_results,
+)
 from sumac._types import Axis, Device, device_to_wire
 
 
@@ -74,6 +82,45 @@ class Service:
                 raise TypeError(f"a batch takes sumac.Request, not {type(request).__name__}")
         uses_store = any(request._message.HasField("stored") for request in requests)
         return await Call(self._connection, timeout, uses_store).batch(requests)
+
+    async def partial(
+        self,
+        x: Input,
+        ops: str | Iterable[str],
+        axis: Axis = None,
+        *,
+        origin: Iterable[SupportsIndex] | None = None,
+        whole_shape: Iterable[SupportsIndex] | None = None,
+        timeout: float | None = None,
+        progress: bool | Report = False,
+        **options: Unpack[Options],
+    ) -> State:
+        """As `reduce`, but gives a state, to be merged with those of other parts and finished.
+
+        The args need the part's place: `x` starts at the index `origin` of a tensor of
+        `whole_shape`, in which they then count.
+        """
+        call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
+        request = PartialRequest(x, ops, axis, origin, whole_shape, **options)
+        with reporting(progress) as report:
+            return State((await call.reduce(request, report))["state"])
+
+    async def merge(
+        self, states: States, *, timeout: float | None = None, progress: bool | Report = False
+    ) -> State:
+        """Makes one state of several that agree in their ops, options, dtype and kept shape."""
+        call = Call(self._connection, timeout)
+        with reporting(progress) as report:
+            reply = await call.states("Merge", state_arrays(states), report)
+        return State(state_results(*reply)["state"])
+
+    async def finish(
+        self, states: States, *, timeout: float | None = None, progress: bool | Report = False
+    ) -> Results:
+        """What `reduce` would give of the inputs of one or more such states, joined."""
+        call = Call(self._connection, timeout)
+        with reporting(progress) as report:
+            return finished_results(*await call.states("Finish", state_arrays(states), report))
 
     async def put(
         self,

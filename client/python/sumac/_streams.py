@@ -1,7 +1,8 @@
 """The messages of one streamed call, in both directions."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from google.protobuf.message import Message
@@ -12,6 +13,9 @@ from sumac._errors import bad_reply
 from sumac._progress import Progress, Report
 from sumac._request import tensor_bytes
 from sumac._types import Array
+
+# Serialized messages, each with the size of its `data`.
+Messages: TypeAlias = Iterable[tuple[bytes, int]]
 
 _LENGTH_DELIMITED = 2
 
@@ -25,29 +29,73 @@ def _varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-class Upload:
-    """A first message, and then an array in the `data` of further messages of that type."""
+def _read_varint(message: bytes, at: int) -> tuple[int, int]:
+    """The value, and where it ends."""
+    value = 0
+    for count, byte in enumerate(message[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, at + count + 1
+    raise bad_reply("cannot be parsed")
 
-    def __init__(self, first: Message, array: Array | None, piece_bytes: int, report: Report):
-        self._first = first
-        self._array = array
-        self._piece_bytes = piece_bytes
+
+# Pieces are encoded and decoded here so that each is copied once. Protocol Buffers would copy it
+# three times.
+
+
+def _with_data(message: Message, piece: memoryview) -> bytes:
+    tag = _varint(message.DESCRIPTOR.fields_by_name["data"].number << 3 | _LENGTH_DELIMITED)
+    return b"".join((message.SerializeToString(), tag, _varint(len(piece)), piece))
+
+
+def _result_piece(reply: bytes) -> tuple[int, memoryview]:
+    """The `result_index` and the `data` of a ReduceStreamResponse."""
+    index, data, at = 0, memoryview(b""), 0
+    while at < len(reply):
+        tag, at = _read_varint(reply, at)
+        value, at = _read_varint(reply, at)
+        if tag == pb.ReduceStreamResponse.RESULT_INDEX_FIELD_NUMBER << 3:
+            index = value
+        elif tag == pb.ReduceStreamResponse.DATA_FIELD_NUMBER << 3 | _LENGTH_DELIMITED:
+            data, at = memoryview(reply)[at : at + value], at + value
+        else:
+            raise bad_reply(f"has field {tag >> 3} in a piece")
+    return index, data
+
+
+def tensor_messages(first: Message, array: Array | None, piece_bytes: int) -> Messages:
+    """A first message, and then an array in the `data` of further messages of that type."""
+    yield first.SerializeToString(), 0
+    if array is not None:
+        for piece in _arrays.pieces(array, piece_bytes):
+            yield _with_data(type(first)(), piece), len(piece)
+
+
+def state_messages(states: Sequence[Array], piece_bytes: int) -> Messages:
+    """An empty state has a message too, so that the server refuses it."""
+    for index, state in enumerate(states):
+        for start in range(0, max(state.size, 1), piece_bytes):
+            piece = state[start : start + piece_bytes].data
+            yield _with_data(pb.StatePiece(state_index=index), piece), len(piece)
+
+
+class Upload:
+    """Counts the bytes of a stream's messages as gRPC takes them."""
+
+    def __init__(self, messages: Messages, to_send: int, report: Report):
+        self._messages = messages
         self._report = report
         # A server that replies early has the sending and the reading thread count at once.
         self._counting = threading.Lock()
-        self.progress = Progress(0, 0 if array is None else array.nbytes)
+        self.progress = Progress(0, to_send)
         # Whether the server may have seen the end of the stream.
         self.ended = False
 
     def __iter__(self) -> Iterator[bytes]:
-        yield self._first.SerializeToString()
-        if self._array is not None:
-            # Encoded here, a piece is copied once. Protocol Buffers would copy it three times.
-            field = self._first.DESCRIPTOR.fields_by_name["data"].number
-            tag = _varint(field << 3 | _LENGTH_DELIMITED)
-            for piece in _arrays.pieces(self._array, self._piece_bytes):
-                yield b"".join((tag, _varint(len(piece)), piece))
-                self.advance(sent=self.progress.sent + len(piece))
+        for message, size in self._messages:
+            yield message
+            if size:
+                self.advance(sent=self.progress.sent + size)
         self.ended = True
 
     def advance(self, **counts: int) -> None:
@@ -57,7 +105,7 @@ class Upload:
 
 
 class Download:
-    """Gathers the replies of a ReduceStream into the memory that the results will keep."""
+    """Gathers ReduceStreamResponses into the memory that the results will keep."""
 
     def __init__(self, upload: Upload) -> None:
         self._upload = upload
@@ -66,20 +114,19 @@ class Download:
         self._filled: list[int] = []
 
     def take(self, reply: bytes) -> None:
-        message = pb.ReduceStreamResponse.FromString(reply)
         if self._response is None:
-            self._response = message.response
-            self._data = [np.empty(tensor_bytes(t), np.uint8) for t in message.response.results]
+            self._response = pb.ReduceStreamResponse.FromString(reply).response
+            self._data = [np.empty(tensor_bytes(t), np.uint8) for t in self._response.results]
             self._filled = [0] * len(self._data)
             self._upload.advance(to_receive=sum(data.size for data in self._data))
             return
-        index, piece = message.result_index, np.frombuffer(message.data, np.uint8)
+        index, piece = _result_piece(reply)
         if not 0 <= index < len(self._data):
             raise bad_reply(f"has a piece of result {index}, which it did not announce")
-        start, end = self._filled[index], self._filled[index] + piece.size
+        start, end = self._filled[index], self._filled[index] + len(piece)
         if end > self._data[index].size:
             raise bad_reply(f"has too many bytes of result {index}")
-        self._data[index][start:end] = piece
+        self._data[index][start:end] = np.frombuffer(piece, np.uint8)
         self._filled[index] = end
         self._upload.advance(received=sum(self._filled))
 

@@ -34,7 +34,8 @@ OP_NAMES = names_of(pb.Op)
 # An older ml_dtypes lacks some.
 DTYPE_NAMES = {number: name for number, name in names_of(pb.Dtype).items() if name in np.sctypeDict}
 DEVICE_NAMES = names_of(pb.Device)
-OPS = tuple(OP_NAMES.values())
+# Those that every server has. It never grows, since programs pass it to `reduce`.
+OPS = tuple(name for number, name in OP_NAMES.items() if number <= pb.OP_COUNT_NONFINITE)
 
 _OP_NUMBERS = {name: number for number, name in OP_NAMES.items()} | {"var": pb.OP_VARIANCE}
 _DEVICE_NUMBERS = {name: number for number, name in DEVICE_NAMES.items()}
@@ -48,7 +49,7 @@ def _not_among(field: str, value: object, choices: Iterable[str]) -> InvalidArgu
 
 def op_to_wire(name: str) -> pb.Op:
     if name not in _OP_NUMBERS:
-        raise _not_among("an op", name, OPS)
+        raise _not_among("an op", name, OP_NAMES.values())
     return cast("pb.Op", _OP_NUMBERS[name])
 
 

@@ -67,10 +67,10 @@ HWY_INLINE void AddLine(const typename P::Element* line, const Pass& pass, uintp
 // no multiple of a cache line, the last line overlaps the one before it, and has accumulators of
 // its own. The rows of the next pass are `next_pass` further down.
 template <class P>
-HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap, size_t count,
+HWY_INLINE void AddRows(const ColumnBlock& block, size_t step, size_t gap, size_t count,
                         size_t width, size_t next_pass, typename P::Spill spill) {
   const size_t stride = gap * block.stride;
-  const auto* rows = block.data + step * block.stride;
+  const auto* rows = P::Values(block.data) + step * block.stride;
   // Short rows that follow each other are a single run, which memory delivers best in its order.
   const size_t pass_bytes = kRuns * stride * sizeof(*rows);
   const bool one_run = stride == width && pass_bytes < kLargePanelBytes;
@@ -97,18 +97,8 @@ HWY_INLINE void AddRows(const typename P::Block& block, size_t step, size_t gap,
   }
 }
 
-// Some of the passes over a block, each of which adds kRuns of its rows.
-struct Passes {
-  size_t first;
-  size_t end;
-  // Whether the block is large enough that rows from distant quarters make long runs of memory.
-  bool large;
-};
-
-constexpr size_t PassesOver(size_t rows) { return (rows + kRuns - 1) / kRuns; }
-
 template <class P>
-HWY_INLINE void AddPasses(const typename P::Block& block, size_t width, Passes passes,
+HWY_INLINE void AddPasses(const ColumnBlock& block, size_t width, Passes passes,
                           typename P::Spill spill) {
   const bool in_order = P::kInOrder || !passes.large;
   const size_t all = PassesOver(block.rows);
@@ -125,18 +115,14 @@ HWY_INLINE void AddPasses(const typename P::Block& block, size_t width, Passes p
 // Accumulates the first `width` values of each row of `source`. The last pass readies them for
 // Drain.
 template <class P, class T = typename P::Element>
-HWY_NOINLINE void AddBlock(const typename P::Block& source, size_t width, const Passes& passes,
-                           typename P::Spill spill) {
+void AddBlock(const ColumnBlock& source, size_t width, const Passes& passes, std::byte* room) {
+  const auto spill = P::Spill::At(room);
   // Field by field: wider loads would wait for the caller's last stores.
-  typename P::Block block = {source.data, source.rows, source.stride, source.first_index,
-                             source.ahead};
-  T padded[P::kColumnSteps][P::kLine];
+  ColumnBlock block = {source.data, source.rows, source.stride, source.first_index, source.ahead};
+  alignas(kCacheLine) std::byte padded[P::kColumnSteps * kCacheLine];
   if (HWY_UNLIKELY(width < P::kLine)) {
-    for (size_t r = 0; r < block.rows; ++r) {
-      std::memset(static_cast<void*>(padded[r]), 0, sizeof(padded[r]));
-      std::memcpy(padded[r], block.data + r * block.stride, width * sizeof(T));
-    }
-    block.data = &padded[0][0];
+    PadRows(block.data, block.rows, block.stride * sizeof(T), width * sizeof(T), padded);
+    block.data = padded;
     block.stride = width = P::kLine;
   }
   const size_t all = PassesOver(block.rows);
@@ -150,46 +136,6 @@ HWY_NOINLINE void AddBlock(const typename P::Block& source, size_t width, const 
     for (size_t v = 0; v < P::kVectors; ++v) {
       std::memmove(spill[v] + width - P::kLine, spill[v] + width - extra,
                    P::kLine * sizeof(*spill[0]));
-    }
-  }
-}
-
-// Memory would stand idle while a whole strip is drained. So the last pass over a wide one goes in
-// pieces, each of which is drained while the next is fetched.
-template <class P>
-HWY_INLINE void FoldStrip(typename P::Block block, size_t width, typename P::Spill spill,
-                          const Sink& sink, size_t column) {
-  constexpr size_t kPiece = 8 * P::kLine;
-  const size_t all = PassesOver(block.rows);
-  Passes passes = {0, all, block.rows * width * sizeof(*block.data) >= kLargePanelBytes};
-  const bool in_pieces = block.stride >= 256 * P::kLine;
-  if (in_pieces && all > 1 && width >= 2 * kPiece) {
-    AddBlock<P>(block, width, {0, all - 1, passes.large}, spill);
-    passes.first = all - 1;
-  }
-  for (size_t done = 0, piece = 0; done < width; done += piece, block.data += piece) {
-    piece = in_pieces && width - done >= 2 * kPiece ? kPiece : width - done;
-    const typename P::Spill part = passes.first == 0 ? spill : spill.From(done);
-    AddBlock<P>(block, piece, passes, part);
-    Drain<P>(part, piece / P::kParts, block, sink, (column + done) / P::kParts);
-  }
-}
-
-template <class P>
-void FoldStrips(const Matrix& matrix, int64_t first_index, const Sink& sink) {
-  const size_t size = matrix.columns * P::kParts;
-  const size_t stride = matrix.stride * P::kParts;
-  const size_t rows = matrix.rows;
-  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  typename P::Spill::Room room;
-  const typename P::Spill spill = {room.lanes};
-  Sink to = sink;
-  for (size_t row = 0; row < rows; row += P::kColumnSteps, to.fresh = false) {
-    for (size_t column = 0; column < size; column += P::kStrip) {
-      const typename P::Block block = {data + row * stride + column,
-                                       std::min(P::kColumnSteps, rows - row), stride,
-                                       first_index + static_cast<int64_t>(row), matrix.ahead};
-      FoldStrip<P>(block, std::min(P::kStrip, size - column), spill, to, column);
     }
   }
 }

@@ -32,7 +32,7 @@ struct TruthLanes : L {
     return {{hn::Or(a.v[0], b.v[0])}};
   }
   static HWY_INLINE L::V Neutral(const L::Acc& /*acc*/) { return hn::Set(L::kD, kAll ? 1 : 0); }
-  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {(spill[0][i] == 0) == kAll};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -69,7 +69,7 @@ struct CountLanes : L {
   {
     return {{hn::BitCast(L::kD, hn::Add(hn::BitCast(kDi, a.v[0]), hn::BitCast(kDi, b.v[0])))}};
   }
-  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {BitsAs<Integer>(spill[0][i * L::kParts])};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,

@@ -10,6 +10,7 @@
 #include "core/cpu/kernels/loops-inl.h"
 #include "core/ops/extremes.h"
 #include "core/ops/finish.h"
+#include "core/tensor/small_floats.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
@@ -70,7 +71,7 @@ struct ExtremeLanes : L {
     acc.v[0] = Better(acc.v[0], x);
   }
 
-  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {spill[0][i]};
   }
 

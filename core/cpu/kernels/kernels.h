@@ -65,23 +65,28 @@ struct Sink {
   const Finishing* finishing = nullptr;
 };
 
-// Folds each row, or each column, of `matrix` into its own output. The first element of each has
-// `first_index` among the reduced ones.
-using FoldFn = void (*)(const Matrix& matrix, int64_t first_index, const Sink& sink);
+struct InnerLoops;
 
 struct FoldKernel {
-  FoldFn rows = nullptr;
-  FoldFn columns = nullptr;
+  // Fold each row, or each column, of `matrix` into its own output. The first element of each has
+  // `first_index` among the reduced ones.
+  void Rows(const Matrix& matrix, int64_t first_index, const Sink& sink) const;
+  void Columns(const Matrix& matrix, int64_t first_index, const Sink& sink) const;
   // Whether a sink may be this result, which then has the bits that its states would give. For a
   // plain input without skipped NaNs, and a matrix that holds all elements of its outputs.
-  bool (*writes)(const Finishing& finishing, bool by_rows) = nullptr;
+  bool Writes(const Finishing& finishing, bool by_rows) const;
+
+  explicit operator bool() const { return loops != nullptr; }
+
+  const InnerLoops* loops = nullptr;
 };
 
-// Each family returns nulls for a state or dtype that it has no kernel for. Only the args and the
-// moments heed `skip_nan`; for the other states NaNs are replaced beforehand.
+// Each family returns an empty one for a state or dtype that it has no kernel for. Only the args
+// and the moments heed `skip_nan`; for the other states NaNs are replaced beforehand.
 FoldKernel FindSumKernel(StateKind kind, DType dtype);
 FoldKernel FindProductKernel(StateKind kind, DType dtype);
-FoldKernel FindExtremeKernel(StateKind kind, DType dtype, bool skip_nan);
+FoldKernel FindExtremeKernel(StateKind kind, DType dtype);
+FoldKernel FindArgKernel(StateKind kind, DType dtype, bool skip_nan);
 FoldKernel FindCountKernel(StateKind kind, DType dtype);
 FoldKernel FindStatisticKernel(StateKind kind, DType dtype, bool skip_nan);
 

@@ -1,4 +1,4 @@
-// Makes the kernels of a policy, which policy-inl.h describes.
+// Gathers the inner loops of a policy, which policy-inl.h describes.
 
 #if defined(SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_
@@ -16,36 +16,39 @@ HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 
 template <class P, class ForLongRows>
-void FoldRows(const Matrix& matrix, int64_t first_index, const Sink& sink) {
+constexpr InnerLoops LoopsOf() {
+  using State = typename P::State;
+  static_assert(P::kLanes == ForLongRows::kLanes && P::kLanes <= P::kLine);
+  static_assert(sizeof(State) <= kMostStateBytes);
+  static_assert(kMostPanelSide * P::kParts <= kMostRunOutputs &&
+                kRuns * (kMostRunOutputs + P::kLanes) <= P::kStrip);
+  InnerLoops loops = {.value_size = sizeof(typename P::Element),
+                      .lane_size = sizeof(hn::TFromD<typename P::D>),
+                      .state_size = sizeof(State),
+                      .lanes = P::kLanes,
+                      .line = P::kLine,
+                      .complex = P::kParts == 2,
+                      .column_steps = P::kColumnSteps,
+                      .fold_run_sets = &FoldRunSets<ForLongRows>,
+                      .merge_pieces = &MergePieces<State>,
+                      .add_block = &AddBlock<P>,
+                      .add_panels = &AddPanelSets<P, false>,
+                      .add_tiny_panels = &AddPanelSets<P, true>,
+                      .drain = &Drain<P>};
   if constexpr (HasJoin<P>) {
-    if (IsShortRow<P>(matrix.columns)) return FoldShortRows<P>(matrix, first_index, sink);
+    static_assert(P::kShortRow * sizeof(typename P::Element) < kLeastLazyRowBytes);
+    loops.short_row = P::kShortRow;
+    loops.add_short_rows = &AddShortRows<P>;
   }
-  Matrix panel = matrix;
-  Sink to = sink;
-  for (int64_t i = 0; i < matrix.panels; ++i, to.fresh = false) {
-    FoldLongRows<ForLongRows>(panel, first_index + i * matrix.columns, to);
-    panel.data += matrix.rows * matrix.stride * P::kParts * sizeof(typename P::Element);
-  }
-}
-
-template <class P>
-void FoldColumns(const Matrix& matrix, int64_t first_index, const Sink& sink) {
-  (matrix.panels > 1 ? FoldPanels<P> : FoldStrips<P>)(matrix, first_index, sink);
-}
-
-template <class P>
-bool Writes(const Finishing& finishing, bool by_rows) {
-  if constexpr (HasWrite<P>) {
-    const size_t size = finishing.reduced;
-    return (by_rows ? IsShortRow<P>(size) : size <= P::kColumnSteps) && P::Writes(finishing);
-  }
-  return false;
+  if constexpr (HasWrite<P>) loops.writes = &P::Writes;
+  return loops;
 }
 
 // Long rows may have a policy of their own.
 template <class P, class ForLongRows = P>
 FoldKernel KernelOf() {
-  return {&FoldRows<P, ForLongRows>, &FoldColumns<P>, &Writes<P>};
+  static constexpr InnerLoops kLoops = LoopsOf<P, ForLongRows>();
+  return {&kLoops};
 }
 
 }  // namespace sumac::cpu::HWY_NAMESPACE

@@ -10,12 +10,10 @@
 
 #include <algorithm>
 
-#include "core/cpu/kernels/batches-inl.h"
+#include "core/cpu/kernels/spill-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
-
-inline constexpr size_t kTinyRows = 4;
 
 // Adds a vector from each row of kRuns panels. Meanwhile it prefetches from `wanted` on, in order,
 // since a row of one panel may hold several vectors. A tiny panel fits in a cache line, and has at
@@ -43,14 +41,17 @@ HWY_INLINE void AddDown(const T* from, const uintptr_t (&offsets)[kRuns], size_t
 // The last vector of a row overlaps the one before it. Where a row is narrower than a vector, the
 // spare lanes read on, and the next panels overwrite them in the spill.
 template <class P, bool kTiny, class T = typename P::Element>
-HWY_NOINLINE void AddPanelSets(const typename P::Block block, const Batch batch,
-                               typename P::Spill spill) {
+void AddPanelSets(const ColumnBlock& given_block, const Batch& given_batch, std::byte* room) {
+  // Copies, which no store can change.
+  const ColumnBlock block = given_block;
+  const Batch batch = given_batch;
+  auto spill = P::Spill::At(room);
   const size_t width = block.stride;
   const size_t last = width - std::min(width, P::kLanes);
   const size_t gap = batch.segment == 0 ? width : batch.segment;
   const size_t set_width = batch.segment == 0 ? kRuns * width : width;
   uintptr_t offsets[kRuns] = {0, batch.offsets[1], batch.offsets[2], batch.offsets[3]};
-  const T* top = block.data;
+  const T* top = P::Values(block.data);
   for (size_t left = batch.count; left != 0; --left) {
     if (HWY_UNLIKELY(left == 1)) RepeatFirst(offsets, batch.last_panels);
     for (size_t next = 0; next < (kTiny ? 1 : width); next += P::kLanes) {
@@ -81,30 +82,6 @@ HWY_NOINLINE void AddPanelSets(const typename P::Block block, const Batch batch,
     }
     top = Moved(top, batch.step);
     spill = spill.From(set_width);
-  }
-}
-
-template <class P>
-HWY_INLINE void AddPanels(const typename P::Block& block, const Batch& batch,
-                          typename P::Spill spill) {
-  const bool tiny =
-      block.stride <= P::kLanes && block.rows <= kTinyRows && block.panel_size <= P::kLine;
-  (tiny ? AddPanelSets<P, true> : AddPanelSets<P, false>)(block, batch, spill);
-}
-
-template <class P>
-void FoldPanels(const Matrix& matrix, int64_t first_index, const Sink& sink) {
-  static_assert(kMostPanelSide * P::kParts <= kMostRunOutputs &&
-                kRuns * (kMostRunOutputs + P::kLanes) <= P::kStrip);
-  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  const size_t width = matrix.columns * P::kParts;
-  const size_t rows = matrix.rows;
-  Sink to = sink;
-  for (size_t row = 0; row < rows; row += P::kColumnSteps, to.fresh = false) {
-    FoldInBatches<P, &AddPanels<P>>(
-        {data + row * width, std::min(P::kColumnSteps, rows - row), width,
-         first_index + static_cast<int64_t>(row), matrix.ahead, rows * width},
-        matrix.panels, ReadBeyond<P>(width), to);
   }
 }
 

@@ -26,19 +26,13 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/cpu/kernels/kernels.h"
+#include "core/cpu/kernels/inner_loops.h"
 #include "core/cpu/kernels/load-inl.h"
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
-
-inline constexpr size_t kCacheLine = 64;
-
-// The runs of memory that a loop reads at once. A core keeps more requests in flight for several
-// distant runs than for one, and so reads a fifth faster.
-inline constexpr size_t kRuns = 4;
 
 // For kRowSteps, where an accumulator is exact or has digits to spare.
 inline constexpr size_t kManySteps = kRowBlockBytes;
@@ -58,33 +52,12 @@ HWY_INLINE T ElementAt(const T* data, size_t i) {
   return element;
 }
 
-// Where the elements behind the accumulators of some columns came from.
-template <class T>
-struct ColumnBlock {
-  const T* data = nullptr;
-  size_t rows = 0;
-  size_t stride = 0;
-  int64_t first_index = 0;
-  uintptr_t ahead = 0;
-  // From one panel to the next, or 0 if there is one. Each then has `stride` columns.
-  size_t panel_size = 0;
-  // A column may go on in further pieces of as many rows, this far apart.
-  size_t pieces = 1;
-  size_t piece_stride = 0;
-
-  size_t length() const { return rows * pieces; }
-  const T* Top(size_t column) const {
-    return data + (panel_size == 0 ? column : column / stride * panel_size + column % stride);
-  }
-};
-
 // The accumulators of a run of outputs, one in each lane: `spill[v][i]` is vector v's for output i.
 template <class Lane, size_t kVectors, size_t kLength>
 struct Spill {
-  struct alignas(HWY_ALIGNMENT) Room {
-    Lane lanes[kVectors * kLength];
-  };
+  static_assert(kVectors * kLength * sizeof(Lane) <= kMostSpillBytes);
 
+  static HWY_INLINE Spill At(std::byte* room) { return {reinterpret_cast<Lane*>(room)}; }
   HWY_INLINE Lane* operator[](size_t v) const { return lanes + v * kLength; }
   HWY_INLINE Spill From(size_t i) const { return {lanes + i}; }
 
@@ -98,7 +71,6 @@ struct Lanes {
   using Element = T;
   using D = hn::ScalableTag<Lane>;
   using V = hn::Vec<D>;
-  using Block = ColumnBlock<T>;
 
   static constexpr D kD{};
   static constexpr size_t kLanes = hn::MaxLanes(D());
@@ -123,6 +95,10 @@ struct Lanes {
   };
   // A strip, and one line more.
   using Spill = HWY_NAMESPACE::Spill<Lane, kVectors, kStrip + kLine>;
+
+  static HWY_INLINE const T* Values(const std::byte* data) {
+    return reinterpret_cast<const T*>(data);
+  }
 
   static HWY_INLINE V Neutral(const Acc& /*acc*/) { return hn::Zero(kD); }
   static HWY_INLINE void Settle(Acc& /*acc*/) {}

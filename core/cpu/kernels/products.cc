@@ -68,7 +68,7 @@ struct Multiplying : Base {
 
 template <class T, class L = Lanes<FloatProduct, T, double, 2>>
 struct FloatProductLanes : Multiplying<L> {
-  static HWY_INLINE FloatProduct Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE FloatProduct Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {spill[0][i], BitsAs<int64_t>(spill[1][i])};
   }
   static HWY_INLINE FloatProduct Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -82,13 +82,13 @@ struct FloatProductLanes : Multiplying<L> {
   static bool Writes(const Finishing& f) { return f.dtype == kFloatDType<T>; }
   static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
-    WriteFinished<FloatProductLanes, Op::kProd>(spill, count, f, result);
+    WriteFinished<FloatProductLanes>(spill, count, f, result);
   }
 };
 
 template <class T, class L = Lanes<ComplexProduct, T, double, 2, true>>
 struct ComplexProductLanes : Multiplying<L> {
-  static HWY_INLINE ComplexProduct Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE ComplexProduct Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {spill[0][2 * i], spill[0][2 * i + 1], BitsAs<int64_t>(spill[1][2 * i])};
   }
   static HWY_INLINE ComplexProduct Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -108,11 +108,11 @@ struct ComplexProductLanes : Multiplying<L> {
 // 64 bits come widened to floats.
 template <class T, class L = Lanes<IntegerProduct, T, double>>
 struct IntegerProductLanes : L {
-  static HWY_NOINLINE IntegerProduct Exactly(const L::Block& block, size_t column) {
+  static HWY_NOINLINE IntegerProduct Exactly(const ColumnBlock& block, size_t column) {
     using Integer = std::conditional_t<std::is_unsigned_v<T>, uint64_t, int64_t>;
     IntegerProduct product = IntegerProduct::Start();
     for (size_t piece = 0; piece < block.pieces; ++piece) {
-      const T* const top = block.Top(column) + piece * block.piece_stride;
+      const T* const top = L::Values(block.data) + block.Top(column) + piece * block.piece_stride;
       for (size_t i = 0; i < block.rows; ++i) {
         const auto factor = static_cast<Integer>(ElementAt(top, i * block.stride));
         product = IntegerProduct::Merge(product, IntegerProduct::Of(factor, 0));
@@ -120,7 +120,7 @@ struct IntegerProductLanes : L {
     }
     return product;
   }
-  static HWY_INLINE IntegerProduct Decide(double product, const L::Block& block, size_t column) {
+  static HWY_INLINE IntegerProduct Decide(double product, const ColumnBlock& block, size_t column) {
     if (fabs(product) < 0x1p53) return IntegerProduct::Of(static_cast<int64_t>(product), 0);
     if (IsNan(product)) return {0, false, false};  // An overflow met a zero.
     if (fabs(product) > 0x1p65) return {1, product < 0, true};
@@ -136,7 +136,7 @@ struct IntegerProductLanes : L {
   static HWY_INLINE L::Acc Join(const L::Acc& a, const L::Acc& b) {
     return {{hn::Mul(a.v[0], b.v[0])}};
   }
-  static HWY_INLINE IntegerProduct Column(L::Spill spill, size_t i, const L::Block& block) {
+  static HWY_INLINE IntegerProduct Column(L::Spill spill, size_t i, const ColumnBlock& block) {
     return Decide(spill[0][i], block, i);
   }
   static HWY_INLINE IntegerProduct Row(const L::Acc& acc, const RowBlock<T>& row,
@@ -145,7 +145,9 @@ struct IntegerProductLanes : L {
     hn::StoreU(acc.v[0], L::kD, lanes);
     double product = 1;
     for (const double lane : lanes) product *= lane;
-    return Decide(product, {.data = row.data, .rows = row.size, .stride = 1}, 0);
+    return Decide(
+        product,
+        {.data = reinterpret_cast<const std::byte*>(row.data), .rows = row.size, .stride = 1}, 0);
   }
 };
 

@@ -62,37 +62,10 @@ HWY_INLINE void SweepRuns(const T* data, const uintptr_t (&run_offsets)[kRuns], 
   }
 }
 
-// `count` sets of `runs` rows each, at most kRuns.
-template <class T>
-struct RunSets {
-  const T* data;
-  size_t count;
-  size_t runs;
-  size_t size;
-  size_t stride;
-  // Of the first element of the first row, and how much more it is for each next row.
-  int64_t first_index;
-  int64_t index_stride;
-  uintptr_t ahead;
-  LazyCopy* lazy;
-};
-
-// Finds the blocks that belong at `data` and every `gap` bytes after it, and returns the first.
-template <class T>
-HWY_NOINLINE const T* FindRuns(LazyCopy& lazy, const T* data, size_t gap, size_t runs, size_t bytes,
-                               uintptr_t* offsets) {
-  const auto* at = reinterpret_cast<const std::byte*>(data);
-  const std::byte* first = lazy.Find(at, bytes);
-  for (size_t r = 1; r < kRuns; ++r) {
-    offsets[r] = r >= runs ? 0
-                           : reinterpret_cast<uintptr_t>(lazy.Find(at + r * gap, bytes)) -
-                                 reinterpret_cast<uintptr_t>(first);
-  }
-  return reinterpret_cast<const T*>(first);
-}
-
 template <class P, class T = typename P::Element, class State = typename P::State>
-HWY_NOINLINE void FoldRunSets(const RunSets<T> sets, bool fresh, State* HWY_RESTRICT states) {
+void FoldRunSets(const RunSets& given, bool fresh, std::byte* state_bytes) {
+  const RunSets sets = given;  // A copy, which no store can change.
+  State* HWY_RESTRICT states = reinterpret_cast<State*>(state_bytes);
   constexpr size_t kBlock = std::min(P::kRowSteps * P::kLanes, kRowBlockBytes / sizeof(T));
   // Rows from distant quarters make long runs of memory, if there is enough of it.
   const bool in_order = sets.count * sets.runs * sets.size * sizeof(T) < kLargePanelBytes;
@@ -103,9 +76,11 @@ HWY_NOINLINE void FoldRunSets(const RunSets<T> sets, bool fresh, State* HWY_REST
   for (size_t set = 0, first_row = 0; set < sets.count; ++set, first_row += in_order ? kRuns : 1) {
     for (size_t i = 0; i < sets.size; i += kBlock) {
       const size_t size = std::min(kBlock, sets.size - i);
-      const T* data = sets.data + first_row * sets.stride + i;
-      if (sets.lazy != nullptr)
-        data = FindRuns(*sets.lazy, data, gap_bytes, sets.runs, size * sizeof(T), offsets);
+      const std::byte* start = sets.data + (first_row * sets.stride + i) * sizeof(T);
+      if (sets.lazy != nullptr) {
+        start = FindRuns(*sets.lazy, start, gap_bytes, sets.runs, size * sizeof(T), offsets);
+      }
+      const T* const data = P::Values(start);
       typename P::Acc accs[kRuns];
       HWY_UNROLL(4)
       for (size_t r = 0; r < kRuns; ++r) accs[r] = P::StartRow({Moved(data, offsets[r]), size, 0});
@@ -124,43 +99,12 @@ HWY_NOINLINE void FoldRunSets(const RunSets<T> sets, bool fresh, State* HWY_REST
   }
 }
 
-// Takes kRuns rows together. Those left over are cut in quarters, if they are long.
-template <class P>
-void FoldLongRows(const Matrix& matrix, int64_t first_index, const Sink& sink) {
-  using State = typename P::State;
-  const size_t size = matrix.columns * P::kParts;
-  const size_t stride = matrix.stride * P::kParts;
-  const size_t rows = matrix.rows;
-  const uintptr_t ahead = matrix.ahead;
-  LazyCopy* const lazy = matrix.lazy;
-  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  auto* states = reinterpret_cast<State*>(sink.data);
-  const bool fresh = sink.fresh;
-  size_t row = rows / kRuns * kRuns;
-  if (row != 0) {
-    FoldRunSets<P>({data, rows / kRuns, kRuns, size, stride, first_index, 0, ahead, lazy}, fresh,
-                   states);
-  }
-  const size_t quarter = size / (kRuns * P::kLanes) * P::kLanes;
-  if (row < rows && quarter < 16 * P::kLanes) {
-    return FoldRunSets<P>(
-        {data + row * stride, 1, rows - row, size, stride, first_index, 0, ahead, lazy}, fresh,
-        states + row);
-  }
-  for (; row < rows; ++row) {
-    const auto* from = data + row * stride;
-    const auto length = static_cast<int64_t>(quarter);
-    State pieces[kRuns + 1];
-    FoldRunSets<P>({from, 1, kRuns, quarter, quarter, first_index, length, ahead, lazy}, true,
-                   pieces);
-    const size_t rest = size - kRuns * quarter;
-    FoldRunSets<P>(
-        {from + size - rest, 1, 1, rest, 0, first_index + int64_t{kRuns} * length, 0, 0, lazy},
-        true, pieces + kRuns);
-    if (fresh) states[row] = State::Start();
-    HWY_UNROLL(1)
-    for (size_t i = 0; i < kRuns + (rest != 0); ++i)
-      states[row] = State::Merge(states[row], pieces[i]);
+template <class State>
+void MergePieces(const std::byte* pieces, size_t count, bool fresh, std::byte* state_bytes) {
+  State& state = *reinterpret_cast<State*>(state_bytes);
+  if (fresh) state = State::Start();
+  for (size_t i = 0; i < count; ++i) {
+    state = State::Merge(state, reinterpret_cast<const State*>(pieces)[i]);
   }
 }
 

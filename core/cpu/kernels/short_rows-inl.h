@@ -10,15 +10,10 @@
 
 #include <algorithm>
 
-#include "core/cpu/kernels/batches-inl.h"
+#include "core/cpu/kernels/spill-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
-
-template <class P>
-constexpr bool IsShortRow(size_t size) {
-  return HasJoin<P> && size <= P::kShortRow;
-}
 
 // Joins each even unit of kBytes with the next one. Those of `a` fill the lower half of the result.
 template <class P, size_t kBytes, class Acc = typename P::Acc>
@@ -90,9 +85,9 @@ HWY_NOINLINE void Deal(const Lane* sets, size_t count, Lane* runs, size_t segmen
 // piece overlaps the one before it, or else reads on, and its `spare` lanes do not count. A tiny
 // piece has at most two vectors.
 template <class P, bool kTiny, class T = typename P::Element>
-HWY_INLINE void AddAlong(const T* from, const uintptr_t (&offsets)[kRuns],
-                         const typename P::Block& block, hn::Mask<typename P::D> spare,
-                         const T* wanted, size_t step, typename P::Acc (&accs)[kRuns]) {
+HWY_INLINE void AddAlong(const T* from, const uintptr_t (&offsets)[kRuns], const ColumnBlock& block,
+                         hn::Mask<typename P::D> spare, const T* wanted, size_t step,
+                         typename P::Acc (&accs)[kRuns]) {
   const size_t last = block.rows - std::min(block.rows, P::kLanes);
   size_t index = 0;
   do {
@@ -126,7 +121,7 @@ HWY_INLINE void AddAlong(const T* from, const uintptr_t (&offsets)[kRuns],
 }
 
 template <class P, class T = typename P::Element>
-HWY_INLINE typename P::Acc StartPieces(const T* from, const typename P::Block& block) {
+HWY_INLINE typename P::Acc StartPieces(const T* from, const ColumnBlock& block) {
   auto acc = P::StartRow({from, block.rows, 0});
   for (size_t piece = 1; piece < block.pieces && !P::Started(acc); ++piece) {
     acc = P::StartRow({from + piece * block.piece_stride, block.rows, 0});
@@ -136,13 +131,12 @@ HWY_INLINE typename P::Acc StartPieces(const T* from, const typename P::Block& b
 
 // Spills the rows of each set, one after another.
 template <class P, bool kTiny, class T = typename P::Element>
-HWY_NOINLINE void AddSets(const typename P::Block block, const Batch batch,
-                          typename P::Spill sets) {
+HWY_NOINLINE void AddSets(const ColumnBlock block, const Batch batch, typename P::Spill sets) {
   const size_t size = block.rows;
   const auto spare =
       size < P::kLanes ? hn::Not(hn::FirstN(P::kD, size)) : hn::FirstN(P::kD, -size % P::kLanes);
   uintptr_t offsets[kRuns] = {0, batch.offsets[1], batch.offsets[2], batch.offsets[3]};
-  const T* first = block.data;
+  const T* first = P::Values(block.data);
   const T* wanted = Moved(first, block.ahead);
   for (size_t set = 0; set < batch.count; ++set, first = Moved(first, batch.step)) {
     if (HWY_UNLIKELY(set + 1 == batch.count)) RepeatFirst(offsets, batch.last_panels);
@@ -169,8 +163,8 @@ HWY_NOINLINE void AddSets(const typename P::Block block, const Batch batch,
 
 // Leaves each row in one lane of `spill`. To `block`, a row is a panel of one column.
 template <class P>
-HWY_NOINLINE void AddShortRows(const typename P::Block& block, const Batch& batch,
-                               typename P::Spill spill) {
+void AddShortRows(const ColumnBlock& block, const Batch& batch, std::byte* room) {
+  const auto spill = P::Spill::At(room);
   constexpr size_t kDealt = kRuns * (kRunOutputs + P::kLanes);
   static_assert(P::kParts == 1 && kDealt + kRunOutputs * kRuns * kSpilledLanes<P> <= P::kStrip);
   const auto sets = spill.From(batch.segment == 0 ? 0 : kDealt);
@@ -178,26 +172,6 @@ HWY_NOINLINE void AddShortRows(const typename P::Block& block, const Batch& batc
   if constexpr (kSpilledLanes<P> > 1) JoinSpilled<P>(sets, kRuns * batch.count);
   for (size_t v = 0; v < P::kVectors && batch.segment != 0; ++v) {
     Deal(sets[v], batch.count, spill[v], batch.segment);
-  }
-}
-
-template <class P>
-void FoldShortRows(const Matrix& matrix, int64_t first_index, const Sink& sink) {
-  static_assert(P::kShortRow * sizeof(typename P::Element) < kLeastLazyRowBytes);
-  const size_t size = matrix.columns;
-  const size_t stride = matrix.stride;
-  const auto* data = reinterpret_cast<const typename P::Element*>(matrix.data);
-  const size_t panels = matrix.panels;
-  const size_t panel_size = matrix.rows * stride;
-  // The rows of several panels are the pieces of one, if they can be read in place.
-  const size_t in_place = FarFromEnd(panels, panel_size, ReadBeyond<P>(size));
-  Sink to = sink;
-  for (size_t panel = 0, pieces = 1; panel < panels; panel += pieces, to.fresh = false) {
-    pieces = panel + 1 < in_place ? std::min(P::kShortRow / size, in_place - panel) : 1;
-    const auto index = first_index + static_cast<int64_t>(panel * size);
-    FoldInBatches<P, &AddShortRows<P>>(
-        {data + panel * panel_size, size, 1, index, matrix.ahead, stride, pieces, panel_size},
-        matrix.rows, panel < in_place ? 0 : ReadBeyond<P>(size), to);
   }
 }
 

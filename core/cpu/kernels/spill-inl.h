@@ -44,11 +44,11 @@ HWY_INLINE void WriteEach(size_t count, std::byte* result, Value value) {
 
 // For a policy's Write: finishes each state while it is in registers, as an element of its own
 // type.
-template <class P, Op kOp>
+template <class P, Ending kEnding = Ending()>
 HWY_INLINE void WriteFinished(typename P::Spill spill, size_t count, const Finishing& f,
                               std::byte* result) {
-  const Finishing plain = {.op = kOp, .reduced = f.reduced, .ddof = f.ddof};
-  const typename P::Block block = {.rows = static_cast<size_t>(f.reduced)};
+  const Finishing plain = {.ending = kEnding, .reduced = f.reduced, .ddof = f.ddof};
+  const ColumnBlock block = {.rows = static_cast<size_t>(f.reduced)};
   WriteEach<typename P::Element>(count, result, [&](size_t i) {
     return P::Column(spill, i, block).ToReal(plain.reduced, plain).Value();
   });
@@ -59,8 +59,9 @@ inline constexpr DType kFloatDType = sizeof(T) == 8 ? DType::kFloat64 : DType::k
 
 // Takes the first `count` outputs of `spill` to those of `sink` from `first` on.
 template <class P, class State = typename P::State>
-HWY_NOINLINE void Drain(typename P::Spill spill, size_t count, const typename P::Block& source,
-                        const Sink& sink, size_t first) {
+void Drain(std::byte* room, size_t count, const ColumnBlock& source, const Sink& sink,
+           size_t first) {
+  const auto spill = P::Spill::At(room);
   if constexpr (HasWrite<P>) {
     if (const Finishing* f = sink.finishing; f != nullptr) {
       const size_t bytes = count * SizeOf(f->dtype);
@@ -71,7 +72,7 @@ HWY_NOINLINE void Drain(typename P::Spill spill, size_t count, const typename P:
       return;
     }
   }
-  const typename P::Block block = source;  // A copy, which no store can change.
+  const ColumnBlock block = source;  // A copy, which no store can change.
   State* HWY_RESTRICT states = reinterpret_cast<State*>(sink.data) + first;
   if (sink.fresh) {
     for (size_t i = 0; i < count; ++i) states[i] = P::Column(spill, i, block);

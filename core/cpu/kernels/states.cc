@@ -123,8 +123,8 @@ HWY_INLINE bool FinishBatch(const State* states, int64_t count, const Finishing&
   if constexpr (GivesExact<State>) {
     if (IsExact(f)) {
       uint64_t values[kBatch];
-      const bool fit = f.op == Op::kMean ? ToIntegers(states, count, f, values)
-                                         : ToIntegers(states, count, f, values);
+      const bool fit = f.ending.divide ? ToIntegers(states, count, f, values)
+                                       : ToIntegers(states, count, f, values);
       StoreIntegers(values, count, SizeOf(f.dtype), result);
       return fit;
     }
@@ -132,19 +132,18 @@ HWY_INLINE bool FinishBatch(const State* states, int64_t count, const Finishing&
   if constexpr (GivesReal<State>) {
     if (f.dtype == DType::kFloat32) {
       auto* values = static_cast<float*>(result);
-      f.op == Op::kMean ? ToFloats(states, count, f, values) : ToFloats(states, count, f, values);
+      f.ending.divide ? ToFloats(states, count, f, values) : ToFloats(states, count, f, values);
       return true;
     }
     double wide[kBatch];
     double* values = f.dtype == DType::kFloat64 ? static_cast<double*>(result) : wide;
-    f.op == Op::kMean ? ToFloats(states, count, f, values) : ToFloats(states, count, f, values);
+    f.ending.divide ? ToFloats(states, count, f, values) : ToFloats(states, count, f, values);
     if (values == wide) StoreFloats(wide, count, f.dtype, result);
   }
   if constexpr (GivesComplex<State>) {
     if (f.dtype == DType::kComplex64) {
       auto* parts = static_cast<float*>(result);
-      f.op == Op::kMean ? ToComplexes(states, count, f, parts)
-                        : ToComplexes(states, count, f, parts);
+      f.ending.divide ? ToComplexes(states, count, f, parts) : ToComplexes(states, count, f, parts);
     } else {
       ToComplexes(states, count, f, static_cast<double*>(result));
     }

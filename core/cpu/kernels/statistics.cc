@@ -18,6 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr Ending kRoot = {.root = true};
+
 template <class T>
 using PivotOf = std::conditional_t<WideFloat<T>, double, T>;
 
@@ -72,7 +74,7 @@ struct MomentsLanes : L {
     acc.v[kSquares] =
         hn::BitCast(L::kD, hn::MulAdd(difference, difference, Doubles(acc.v[kSquares])));
   }
-  static HWY_INLINE State Column(L::Spill spill, size_t i, const L::Block& block) {
+  static HWY_INLINE State Column(L::Spill spill, size_t i, const ColumnBlock& block) {
     auto count = static_cast<double>(block.length());
     if constexpr (kSkipNan) count = spill[kCount][i];
     return State::OfBlock(spill[kPivot][i], count, BitsAs<double>(spill[kSum][i]),
@@ -118,12 +120,12 @@ struct MomentsLanes : L {
   static bool Writes(const Finishing& f)
     requires(WideFloat<T> && !kSkipNan)
   {
-    return f.dtype == kFloatDType<T>;
+    return f.dtype == kFloatDType<T> && (f.ending == Ending() || f.ending == kRoot);
   }
   static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
-    if (f.op == Op::kStd) return WriteFinished<MomentsLanes, Op::kStd>(spill, count, f, result);
-    WriteFinished<MomentsLanes, Op::kVariance>(spill, count, f, result);
+    if (f.ending.root) return WriteFinished<MomentsLanes, kRoot>(spill, count, f, result);
+    WriteFinished<MomentsLanes>(spill, count, f, result);
   }
 };
 
@@ -174,7 +176,7 @@ struct LogSumExpLanes : L {
   static HWY_INLINE Acc Join(const Acc& a, const Acc& b) {
     return {{a.v[kMax], hn::Add(a.v[kRecent], b.v[kRecent]), hn::Add(a.v[kSum], b.v[kSum])}};
   }
-  static HWY_INLINE LogSumExp Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE LogSumExp Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {spill[kMax][i], double{spill[kSum][i]} + spill[kRecent][i]};
   }
 };

@@ -58,7 +58,7 @@ struct FloatSumLanes : Summing<L> {
       acc.v[0] = kWidened ? AddAside(acc.v[0], x) : hn::Add(acc.v[0], x);
     }
   }
-  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE L::State Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {{spill[0][i] / kScale}};
   }
   static HWY_INLINE L::State Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -66,14 +66,17 @@ struct FloatSumLanes : Summing<L> {
     return {{SumAcross(acc.v[0]) / kScale}};
   }
 
-  static bool Writes(const Finishing& f) { return f.dtype == kFloatDType<Result>; }
+  static bool Writes(const Finishing& f) {
+    const Ending special = {.divide = kTerm == Term::kValue, .root = kTerm == Term::kSquare};
+    return f.dtype == kFloatDType<Result> && (f.ending == Ending() || f.ending == special);
+  }
   static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
     const auto sum = [&](size_t i) { return spill[0][i] / kScale; };
     const auto divisor = static_cast<double>(f.reduced);
-    if (kTerm == Term::kSquare && f.op == Op::kL2) {
+    if (kTerm == Term::kSquare && f.ending.root) {
       WriteEach<Result>(count, result, [&](size_t i) { return sqrt(sum(i)); });
-    } else if (kTerm == Term::kValue && f.op == Op::kMean) {
+    } else if (kTerm == Term::kValue && f.ending.divide) {
       WriteEach<Result>(count, result, [&](size_t i) { return sum(i) / divisor; });
     } else {
       WriteEach<Result>(count, result, sum);
@@ -92,7 +95,7 @@ struct ScaledSquaresLanes : Summing<Lanes<ScaledSquares, double, double, 3>> {
     acc.v[1] = hn::MulAdd(as_is, as_is, acc.v[1]);
     acc.v[2] = hn::MulAdd(down, down, acc.v[2]);
   }
-  static HWY_INLINE State Column(Spill spill, size_t i, const Block& /*block*/) {
+  static HWY_INLINE State Column(Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {{spill[0][i]}, {spill[1][i]}, {spill[2][i]}};
   }
   static HWY_INLINE State Row(const Acc& acc, const RowBlock<double>& /*row*/,
@@ -106,7 +109,7 @@ struct ComplexSumLanes : Summing<L> {
   static HWY_INLINE void Add(L::Acc& acc, L::V x, size_t /*step*/) {
     acc.v[0] = hn::Add(acc.v[0], x);
   }
-  static HWY_INLINE ComplexSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE ComplexSum Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return {{spill[0][2 * i]}, {spill[0][2 * i + 1]}};
   }
   static HWY_INLINE ComplexSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -126,7 +129,7 @@ struct NarrowSumLanes : Summing<L> {
   static HWY_INLINE void Add(L::Acc& acc, L::V x, size_t /*step*/) {
     acc.v[0] = hn::Add(acc.v[0], x);
   }
-  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return IntegerSum::Of(int64_t{spill[0][i]}, 0);
   }
   static HWY_INLINE IntegerSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,
@@ -140,13 +143,14 @@ struct NarrowSumLanes : Summing<L> {
   }
 
   static bool Writes(const Finishing& f) {
-    if (f.op == Op::kMean) return f.dtype == DType::kFloat64;
-    return f.dtype == (std::is_unsigned_v<T> ? DType::kUint64 : DType::kInt64);
+    if (f.ending == Ending{.divide = true}) return f.dtype == DType::kFloat64;
+    return f.ending == Ending() &&
+           f.dtype == (std::is_unsigned_v<T> ? DType::kUint64 : DType::kInt64);
   }
   static HWY_INLINE void Write(L::Spill spill, size_t count, const Finishing& f,
                                std::byte* result) {
     const auto divisor = static_cast<double>(f.reduced);
-    if (f.op == Op::kMean) {
+    if (f.ending.divide) {
       WriteEach<double>(count, result,
                         [&](size_t i) { return static_cast<double>(spill[0][i]) / divisor; });
     } else {
@@ -169,7 +173,7 @@ struct WideSumLanes : Summing<L> {
     acc.v[0] = hn::Add(acc.v[0], x);
     acc.v[1] = hn::Add(acc.v[1], hn::ShiftRight<32>(x));
   }
-  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const L::Block& /*block*/) {
+  static HWY_INLINE IntegerSum Column(L::Spill spill, size_t i, const ColumnBlock& /*block*/) {
     return Unwrap(spill[0][i], spill[1][i]);
   }
   static HWY_INLINE IntegerSum Row(const L::Acc& acc, const RowBlock<T>& /*row*/,

@@ -128,14 +128,14 @@ SUMAC_HD_INLINE void FoldShare(const FoldLaunch& launch, const std::byte* shared
       const uint32_t tail = head + (share.count - head) / kPerChunk * kPerChunk;
       SUMAC_NO_UNROLL
       for (; i < head; i += share.lanes) {
-        fold.Add(Load<Bits>(first + i * kSize), share.index + i, launch.reading);
+        fold.Add(Load<Bits>(first + i * kSize), share.index + i, launch.format);
       }
       SUMAC_NO_UNROLL
       for (i = head + share.lane * kPerChunk; i < tail; i += share.lanes * kPerChunk) {
         const auto chunk = Load<Chunk<Bits>>(first + i * kSize);
         SUMAC_UNROLL
         for (uint32_t j = 0; j < kPerChunk; ++j) {
-          fold.Add(chunk.items[j], share.index + i + j, launch.reading);
+          fold.Add(chunk.items[j], share.index + i + j, launch.format);
         }
       }
       i = tail + share.lane;
@@ -148,14 +148,14 @@ SUMAC_HD_INLINE void FoldShare(const FoldLaunch& launch, const std::byte* shared
     for (; i + (kBatch - 1) * share.lanes < share.count; i += kBatch * share.lanes) {
       SUMAC_UNROLL
       for (uint32_t j = 0; j < kBatch; ++j) {
-        fold.Add(Load<Bits>(next + j * hop), share.index + i + j * share.lanes, launch.reading);
+        fold.Add(Load<Bits>(next + j * hop), share.index + i + j * share.lanes, launch.format);
       }
       next += kBatch * hop;
     }
   }
   SUMAC_NO_UNROLL
   for (; i < share.count; i += share.lanes, next += hop) {
-    fold.Add(Load<Bits>(next), share.index + i, launch.reading);
+    fold.Add(Load<Bits>(next), share.index + i, launch.format);
   }
 }
 
@@ -195,7 +195,7 @@ struct FoldBody {
   SUMAC_HD_INLINE static void Emit(const FoldLaunch& launch, const State& state, uint32_t split,
                                    uint32_t output) {
     if (launch.partials == nullptr) {
-      FinishPlain(state, launch.reading, launch.target, output);
+      FinishPlain(state, launch.format, launch.target, output);
     } else {
       static_cast<State*>(launch.partials)[split * launch.tiling.outputs + output] = state;
     }
@@ -215,7 +215,7 @@ struct FoldBody {
         const uint32_t start = tile.offset % kChunk + batch * t.batch_pitch + width * kSize;
         Fold fold;
         FoldShare<(kSize < 4)>(launch, block.shared(), {start, t.box.depth, 0, 0, 1}, fold);
-        Emit(launch, fold.Close(launch.first_index, launch.reading), 0, tile.output + i);
+        Emit(launch, fold.Close(launch.first_index, launch.format), 0, tile.output + i);
       }
     });
   }
@@ -256,7 +256,7 @@ struct FoldBody {
       if (seat.outer_lane >= t.outer_lanes) return;
       const uint32_t lane = seat.outer_lane * t.depth_lanes.value + seat.depth_lane;
       states[lane * columns + seat.batch * t.width.value + seat.width] =
-          folds[thread].Close(launch.first_index, launch.reading);
+          folds[thread].Close(launch.first_index, launch.format);
     });
     MergeLanes(states, t.outer_lanes * t.depth_lanes.value, columns, block);
     block.Last([&](uint32_t thread) {

@@ -1,9 +1,10 @@
 // What a thread keeps in registers while it folds a run of one output's elements. A *fold* has:
 //   Bits                        what it loads
 //   kLight                      whether it is cheap enough to be worth unrolling
-//   Add(bits, index, reading)   folds an element; indices ascend, and count within the box
-//   Close(first_index, reading) the run as a state that merges with others (see carriers.h)
-// Runs are no longer than LongestRun (reading.h), which the accuracy of the plain sums relies on.
+//   Add(bits, index, format)   folds an element; indices ascend, and count within the box
+//   Close(first_index, format) the run as a state that merges with others (see carriers.h)
+// Runs are no longer than LongestRun (element_format.h), which the accuracy of the plain sums
+// relies on.
 
 #ifndef SUMAC_CORE_CUDA_KERNELS_FOLDS_H_
 #define SUMAC_CORE_CUDA_KERNELS_FOLDS_H_
@@ -46,11 +47,11 @@ struct StateFold {
 
   State state = State::Start();
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const auto x = Reader::Read(bits, reading);
-    if (!Reader::Skips(x, reading)) state = State::Merge(state, State::Of(x, 0));
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const auto x = Reader::Read(bits, format);
+    if (!Reader::Skips(x, format)) state = State::Merge(state, State::Of(x, 0));
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return state;
   }
 };
@@ -63,16 +64,16 @@ struct SumFold {
 
   RunningSum<Reader::kNeedsCare> sum;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    auto x = Reader::Read(bits, reading);
-    x = Reader::Skips(x, reading) ? 0 : x;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    auto x = Reader::Read(bits, format);
+    x = Reader::Skips(x, format) ? 0 : x;
     if constexpr (kSquares) {
       sum.AddSquare(x);
     } else {
-      sum.Add(WithSign(x, reading));
+      sum.Add(WithSign(x, format));
     }
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {sum.total};
   }
 };
@@ -87,13 +88,13 @@ struct ComplexSumFold {
   RunningSum<sizeof(Float) == 8> real;
   RunningSum<sizeof(Float) == 8> imag;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const Complex x = Reader::Read(bits, reading);
-    if (Reader::Skips(x, reading)) return;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const Complex x = Reader::Read(bits, format);
+    if (Reader::Skips(x, format)) return;
     real.Add(x.real);
     imag.Add(x.imag);
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {real.total, imag.total};
   }
 };
@@ -110,13 +111,13 @@ struct IntegerSumFold {
   Sum sum = 0;
   uint32_t count = 0;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    sum += Biased(bits, reading);
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    sum += Biased(bits, format);
     ++count;
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& reading) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& format) const {
     using Wide = std::conditional_t<sizeof(B) == 8, __int128, int64_t>;
-    return {Exact::Of(static_cast<Wide>(sum) - static_cast<Wide>(reading.sign) * count)};
+    return {Exact::Of(static_cast<Wide>(sum) - static_cast<Wide>(format.sign) * count)};
   }
 };
 
@@ -128,9 +129,9 @@ struct ProductFold {
 
   State state = State::Start();
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    auto x = Reader::Read(bits, reading);
-    x = Reader::Skips(x, reading) ? 1 : x;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    auto x = Reader::Read(bits, format);
+    x = Reader::Skips(x, format) ? 1 : x;
     if constexpr (std::is_same_v<Reader, FloatReader<double>>) {
       state = State::Merge(state, State::Of(x, 0));
     } else {
@@ -138,7 +139,7 @@ struct ProductFold {
       state = State::Normalized(state.mantissa * x, state.exponent);
     }
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return state;
   }
 };
@@ -151,13 +152,13 @@ struct IntegerProductFold {
 
   State state = State::Start();
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const uint64_t x = Biased(bits, reading) - reading.sign;
-    const bool is_signed = sizeof(B) < 8 || reading.sign != 0;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const uint64_t x = Biased(bits, format) - format.sign;
+    const bool is_signed = sizeof(B) < 8 || format.sign != 0;
     state =
         State::Merge(state, is_signed ? State::Of(static_cast<int64_t>(x), 0) : State::Of(x, 0));
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return state;
   }
 };
@@ -172,19 +173,19 @@ struct MaxFold {
 
   Value best = Worst<End::kMax, Value>();
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const Value x = WithSign(Reader::Read(bits, reading), reading);
-    const bool take = (x > best) | (Reader::kHasNan & !reading.skip_nan & IsNan(x));
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const Value x = WithSign(Reader::Read(bits, format), format);
+    const bool take = (x > best) | (Reader::kHasNan & !format.skip_nan & IsNan(x));
     best = take ? x : best;
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {best};
   }
 };
 
 template <class Bits>
-SUMAC_HD_INLINE Word<Bits> KeyOf(Bits bits, const Reading& reading) {
-  return (bits & static_cast<Word<Bits>>(reading.keep)) ^ static_cast<Word<Bits>>(reading.flip);
+SUMAC_HD_INLINE Word<Bits> KeyOf(Bits bits, const ElementFormat& format) {
+  return (bits & static_cast<Word<Bits>>(format.keep)) ^ static_cast<Word<Bits>>(format.flip);
 }
 
 // The greatest key: the min or max of integers, `any` of integers, and `all`.
@@ -196,11 +197,11 @@ struct MaxKeyFold {
 
   Word<B> best = 0;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const Word<B> key = KeyOf(bits, reading);
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const Word<B> key = KeyOf(bits, format);
     best = key > best ? key : best;
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {best};
   }
 };
@@ -210,8 +211,8 @@ template <class Reader>
 struct Mirrored : Reader {
   using Wide = double;
 
-  SUMAC_HD_INLINE static auto Read(typename Reader::Bits bits, const Reading& reading) {
-    return WithSign(Reader::Read(bits, reading), reading);
+  SUMAC_HD_INLINE static auto Read(typename Reader::Bits bits, const ElementFormat& format) {
+    return WithSign(Reader::Read(bits, format), format);
   }
 };
 
@@ -220,9 +221,9 @@ template <class Bits>
 struct Keyed : ReaderOf<Bits, Word<Bits>, false> {
   using Wide = uint64_t;
 
-  SUMAC_HD_INLINE static Word<Bits> Read(Bits bits, const Reading& reading) {
-    const Word<Bits> biased = Biased(bits, reading);
-    return biased ^ static_cast<Word<Bits>>(reading.flip ^ reading.sign);
+  SUMAC_HD_INLINE static Word<Bits> Read(Bits bits, const ElementFormat& format) {
+    const Word<Bits> biased = Biased(bits, format);
+    return biased ^ static_cast<Word<Bits>>(format.flip ^ format.sign);
   }
 };
 
@@ -236,13 +237,13 @@ struct ArgFold {
   Value best = Worst<End::kMax, Value>();
   int32_t place = -1;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t index, const Reading& reading) {
-    const Value x = Reader::Read(bits, reading);
-    const bool take = (Beats<End::kMax>(x, best) | (place < 0)) & !Reader::Skips(x, reading);
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t index, const ElementFormat& format) {
+    const Value x = Reader::Read(bits, format);
+    const bool take = (Beats<End::kMax>(x, best) | (place < 0)) & !Reader::Skips(x, format);
     best = take ? x : best;
     place = take ? static_cast<int32_t>(index) : place;
   }
-  SUMAC_HD_INLINE State Close(int64_t first_index, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t first_index, const ElementFormat& /*format*/) const {
     return {best, place < 0 ? -1 : first_index + place};
   }
 };
@@ -259,16 +260,16 @@ struct MomentsFold {
   RunningSum<Reader::kNeedsCare> sum;
   RunningSum<Reader::kNeedsCare> squares;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    const auto x = Reader::Read(bits, reading);
-    if (Reader::Skips(x, reading)) return;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    const auto x = Reader::Read(bits, format);
+    if (Reader::Skips(x, format)) return;
     pivot = count == 0 ? x : pivot;
     ++count;
     const double difference = Difference<Pivot>(x, pivot);
     sum.Add(difference);
     squares.AddSquare(difference);
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return State::OfBlock(pivot, count, sum.total.Value(), squares.total.Value());
   }
 };
@@ -295,20 +296,20 @@ struct LogSumExpFold {
   Value base = Worst<End::kMax, Value>();
   double sum = 0;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
-    Value x = Reader::Read(bits, reading);
-    if constexpr (!Reader::kHasNan) x *= reading.scale;
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
+    Value x = Reader::Read(bits, format);
+    if constexpr (!Reader::kHasNan) x *= format.scale;
     const Value above = x - base;
     const bool near = above <= kStride;
     const double term = Exp(near ? above : -above);
     if (near) {
       sum += term;
-    } else if (x > base || (IsNan(x) && !reading.skip_nan)) {
+    } else if (x > base || (IsNan(x) && !format.skip_nan)) {
       sum = fma(sum, term, 1.0);
       base = x;
     }
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {base, sum};
   }
 };
@@ -322,14 +323,14 @@ struct CountFold {
 
   uint32_t matches = 0;
 
-  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const Reading& reading) {
+  SUMAC_HD_INLINE void Add(Bits bits, uint32_t /*index*/, const ElementFormat& format) {
     if constexpr (std::is_integral_v<B>) {
-      matches += KeyOf(bits, reading) >= static_cast<Word<B>>(reading.threshold) ? 1 : 0;
+      matches += KeyOf(bits, format) >= static_cast<Word<B>>(format.threshold) ? 1 : 0;
     } else {
       matches += IsNan(bits.real) || IsNan(bits.imag) ? 1 : 0;
     }
   }
-  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const Reading& /*reading*/) const {
+  SUMAC_HD_INLINE State Close(int64_t /*first_index*/, const ElementFormat& /*format*/) const {
     return {matches};
   }
 };

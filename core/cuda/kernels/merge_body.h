@@ -41,7 +41,7 @@ struct MergeBody {
       if (launch.later != nullptr) static_cast<State*>(launch.later)[output] = state;
       SUMAC_NO_UNROLL
       for (uint32_t i = 0; i < launch.target_count; ++i) {
-        FinishAny(state, launch.reading, launch.targets[i], output);
+        FinishAny(state, launch.format, launch.targets[i], output);
       }
     });
   }

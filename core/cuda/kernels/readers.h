@@ -1,5 +1,5 @@
 // Decodes elements for the folds. A reader names the `Bits` that it loads and the `Value` that it
-// makes of them; dtypes of one size and family share one, told apart by the launch's Reading.
+// makes of them; dtypes of one size and family share one, told apart by the launch's ElementFormat.
 
 #ifndef SUMAC_CORE_CUDA_KERNELS_READERS_H_
 #define SUMAC_CORE_CUDA_KERNELS_READERS_H_
@@ -27,21 +27,21 @@ SUMAC_HD_INLINE float HalfToFloat(uint16_t bits) {
 #endif
 }
 
-// `x`, its magnitude or its negative, as `reading` says.
+// `x`, its magnitude or its negative, as `format` says.
 template <class Value>
-SUMAC_HD_INLINE Value WithSign(Value x, const Reading& reading) {
+SUMAC_HD_INLINE Value WithSign(Value x, const ElementFormat& format) {
   using Bits = Word<Value>;
   constexpr int kLow = 8 * sizeof(Value) - 32;
-  const Bits keep = ~(Bits{~reading.keep_sign} << kLow);
-  return BitsAs<Value>((BitsAs<Bits>(x) & keep) ^ (Bits{reading.flip_sign} << kLow));
+  const Bits keep = ~(Bits{~format.keep_sign} << kLow);
+  return BitsAs<Value>((BitsAs<Bits>(x) & keep) ^ (Bits{format.flip_sign} << kLow));
 }
 
 // An integer moved up to be unsigned, which keeps its order. A true bool is 1.
 template <class Bits>
-SUMAC_HD_INLINE Word<Bits> Biased(Bits bits, const Reading& reading) {
+SUMAC_HD_INLINE Word<Bits> Biased(Bits bits, const ElementFormat& format) {
   Word<Bits> word = bits;
-  if constexpr (sizeof(Bits) == 1) word = word < reading.cap ? word : reading.cap;
-  return word ^ static_cast<Word<Bits>>(reading.sign);
+  if constexpr (sizeof(Bits) == 1) word = word < format.cap ? word : format.cap;
+  return word ^ static_cast<Word<Bits>>(format.sign);
 }
 
 template <class B, class V, bool kNan>
@@ -53,16 +53,16 @@ struct ReaderOf {
   // for the narrow floats, and exact for the narrow integers.
   static constexpr bool kNeedsCare = std::is_same_v<V, double> && sizeof(B) >= 4;
 
-  SUMAC_HD_INLINE static bool Skips(V x, const Reading& reading) {
-    return kNan && reading.skip_nan && IsNan(x);
+  SUMAC_HD_INLINE static bool Skips(V x, const ElementFormat& format) {
+    return kNan && format.skip_nan && IsNan(x);
   }
 };
 
 struct Float8Reader : ReaderOf<uint8_t, float, true> {
   // e5m2 is the top of a float16. e4m3fn, shifted into one, is 2^8 too small.
-  SUMAC_HD_INLINE static float Read(uint32_t bits, const Reading& reading) {
-    if (reading.dtype == DType::kFloat8E5m2) return HalfToFloat(static_cast<uint16_t>(bits << 8));
-    if (reading.dtype != DType::kFloat8E4m3fn) return ReadWithOneNan(bits, reading.dtype);
+  SUMAC_HD_INLINE static float Read(uint32_t bits, const ElementFormat& format) {
+    if (format.dtype == DType::kFloat8E5m2) return HalfToFloat(static_cast<uint16_t>(bits << 8));
+    if (format.dtype != DType::kFloat8E4m3fn) return ReadWithOneNan(bits, format.dtype);
     const float value = HalfToFloat(static_cast<uint16_t>((bits + (bits & 0x80)) << 7)) * 256;
     return (bits & 0x7f) == 0x7f ? static_cast<float>(kNan) : value;
   }
@@ -80,15 +80,15 @@ struct Float8Reader : ReaderOf<uint8_t, float, true> {
 };
 
 struct Float16Reader : ReaderOf<uint16_t, float, true> {
-  SUMAC_HD_INLINE static float Read(uint16_t bits, const Reading& reading) {
+  SUMAC_HD_INLINE static float Read(uint16_t bits, const ElementFormat& format) {
     const float half = HalfToFloat(bits);
-    return reading.dtype == DType::kFloat16 ? half : BitsAs<float>(uint32_t{bits} << 16);
+    return format.dtype == DType::kFloat16 ? half : BitsAs<float>(uint32_t{bits} << 16);
   }
 };
 
 template <class Float>
 struct FloatReader : ReaderOf<Word<Float>, Float, true> {
-  SUMAC_HD_INLINE static Float Read(Word<Float> bits, const Reading& /*reading*/) {
+  SUMAC_HD_INLINE static Float Read(Word<Float> bits, const ElementFormat& /*format*/) {
     return BitsAs<Float>(bits);
   }
 };
@@ -96,14 +96,14 @@ struct FloatReader : ReaderOf<Word<Float>, Float, true> {
 // Gives an integer less its zero point, as a double.
 template <class Bits>
 struct IntegerReader : ReaderOf<Bits, double, false> {
-  SUMAC_HD_INLINE static double Read(Bits bits, const Reading& reading) {
+  SUMAC_HD_INLINE static double Read(Bits bits, const ElementFormat& format) {
     if constexpr (sizeof(Bits) == 8) {
-      return reading.sign != 0 ? static_cast<double>(static_cast<int64_t>(bits))
-                               : static_cast<double>(bits);
+      return format.sign != 0 ? static_cast<double>(static_cast<int64_t>(bits))
+                              : static_cast<double>(bits);
     } else {
       // Cheaper than a conversion: the low bits of 2^52 count ones.
-      const auto raised = BitsAs<double>(BitsAs<uint64_t>(0x1p52) | Biased(bits, reading));
-      return raised - (0x1p52 + reading.offset);
+      const auto raised = BitsAs<double>(BitsAs<uint64_t>(0x1p52) | Biased(bits, format));
+      return raised - (0x1p52 + format.offset);
     }
   }
 };
@@ -112,8 +112,8 @@ struct IntegerReader : ReaderOf<Bits, double, false> {
 struct BiasedReader : ReaderOf<uint64_t, uint64_t, false> {
   static constexpr bool kNeedsCare = true;
 
-  SUMAC_HD_INLINE static uint64_t Read(uint64_t bits, const Reading& reading) {
-    return Biased(bits, reading);
+  SUMAC_HD_INLINE static uint64_t Read(uint64_t bits, const ElementFormat& format) {
+    return Biased(bits, format);
   }
 };
 
@@ -124,11 +124,11 @@ struct ComplexReader {
     Float imag;
   };
 
-  SUMAC_HD_INLINE static Complex Read(Bits bits, const Reading& /*reading*/) {
+  SUMAC_HD_INLINE static Complex Read(Bits bits, const ElementFormat& /*format*/) {
     return {bits.real, bits.imag};
   }
-  SUMAC_HD_INLINE static bool Skips(Complex x, const Reading& reading) {
-    return reading.skip_nan && (IsNan(x.real) || IsNan(x.imag));
+  SUMAC_HD_INLINE static bool Skips(Complex x, const ElementFormat& format) {
+    return format.skip_nan && (IsNan(x.real) || IsNan(x.imag));
   }
 };
 

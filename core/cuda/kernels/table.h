@@ -1,4 +1,4 @@
-// Says which fold serves each kind of state and dtype. reading.cc gives each its constants.
+// Says which fold serves each kind of state and dtype. element_format.cc gives each its constants.
 
 #ifndef SUMAC_CORE_CUDA_KERNELS_TABLE_H_
 #define SUMAC_CORE_CUDA_KERNELS_TABLE_H_

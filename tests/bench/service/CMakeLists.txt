@@ -1,4 +1,4 @@
-sumac_program(sumac_service_driver GRPC SOURCES driver.cc DEPS sumac_client sumac_files)
+sumac_program(sumac_service_driver GRPC SOURCES driver.cc DEPS sumac_client sumac_formats)
 sumac_program(sumac_empty_server GRPC SOURCES empty_server.cc DEPS sumac_engine sumac_proto sumac_server_parts)
 set(folder ${PROJECT_BINARY_DIR}/test-bin)
 set_target_properties(sumac_service_driver sumac_empty_server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})

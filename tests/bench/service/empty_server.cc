@@ -15,7 +15,7 @@
 #include "core/engine/machine.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/convert.h"
-#include "server/system_memory.h"
+#include "server/admission/system_memory.h"
 #include "sumac/v1/reducer.grpc.pb.h"
 #include "tests/bench/service/sockets.h"
 

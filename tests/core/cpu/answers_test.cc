@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "core/ops/descriptor.h"
 #include "core/reference/reference.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
@@ -130,7 +131,7 @@ TEST_P(DTypeAnswersTest, TallAndLongShapesMatchTheReference) {
 // A single op reads long rows where their fragments lie, whatever their alignment.
 TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
   Random random(static_cast<int>(GetParam()));
-  for (const Op op : kAllOps) {
+  for (const Op op : kKnownOps) {
     const Shape shape = {Between(random, 1, 6), Between(random, 2048, 9000) / SizeOf(GetParam())};
     Case problem = RandomCase(random, GetParam(), shape);
     problem.reduction = {.ops = {op}, .axes = {1}, .skip_nan = random() % 4 == 0};
@@ -141,7 +142,7 @@ TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
 // From 16 KiB up, the last four rows are added piece by piece, unless the tile is a copy.
 TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceDownWideRows) {
   Random random(static_cast<int>(GetParam()));
-  for (const Op op : kAllOps) {
+  for (const Op op : kKnownOps) {
     const Shape shape = {Between(random, 3, 10),
                          Between(random, 16400, 18000) / SizeOf(GetParam())};
     Case problem = RandomCase(random, GetParam(), shape);
@@ -159,7 +160,7 @@ TEST_P(DTypeAnswersTest, ResultsThatSkipTheStatesHaveTheSameBits) {
                                                          {{130, 21}, 1}, {{9, 100}, 1}};
   for (const auto& [shape, axis] : shapes) {
     Case problem = RandomCase(random, GetParam(), shape);
-    for (const Op op : kAllOps) {
+    for (const Op op : kKnownOps) {
       problem.reduction = {.ops = {op, op}, .axes = {axis}};
       auto twice = RunWhole(*engine_, problem);
       if (absl::IsInvalidArgument(twice.status())) continue;  // The dtype lacks the op.
@@ -209,7 +210,7 @@ INSTANTIATE_TEST_SUITE_P(, DTypeAnswersTest, testing::ValuesIn(kKnownDTypes), kN
 INSTANTIATE_TEST_SUITE_P(, DTypeAnswersLong, testing::ValuesIn(kKnownDTypes), kNameOfDType);
 
 TEST_F(AnswersTest, NanIsSeenAtEveryPosition) {
-  const std::vector<Op> ops(kAllOps.begin(), kAllOps.end());
+  const std::vector<Op> ops(kKnownOps.begin(), kKnownOps.end());
   const std::vector<std::pair<Shape, int64_t>> shapes = {
       {{3}, 0}, {{85}, 0}, {{6, 19}, 0}, {{19, 3}, 1}};
   for (const DType dtype : kKnownDTypes) {

@@ -4,5 +4,5 @@ target_compile_options(sumac_host_kernels PRIVATE -Og -fno-strict-aliasing)
 
 sumac_test(cuda_test LABEL cuda
   SOURCES answers_test.cc backend_test.cc gpu_test.cc host_runtime.cc placement_test.cc
-          tiling_test.cc
-  DEPS sumac_engine sumac_host_kernels sumac_known_cases)
+          states_test.cc tiling_test.cc
+  DEPS sumac_host_kernels sumac_known_cases sumac_run_case)

@@ -5,6 +5,7 @@
 #include <map>
 #include <thread>
 
+#include "core/ops/descriptor.h"
 #include "core/reference/reference.h"
 #include "core/tensor/slice.h"
 #include "tests/core/cuda/gpu_test.h"
@@ -117,7 +118,7 @@ TEST_P(GpuAnswers, NanIsSeenOrSkippedAtEveryPosition) {
     for (int variant = 0; variant < 4; ++variant) {
       // Each row, and each column, has its NaN somewhere else.
       Case problem = Case::Of({dtype, {kSide, kSide}}, {1, 0.5, -2, 0, 1.5, -1, 0.25, 2, -0.5},
-                              {.ops = {kAllOps.begin(), kAllOps.end()},
+                              {.ops = {kKnownOps.begin(), kKnownOps.end()},
                                .axes = {variant % 2},
                                .skip_nan = variant >= 2});
       for (int64_t i = 0; i < kSide; ++i)

@@ -91,7 +91,7 @@ TEST(GpuFaults, RunningOutOfMemoryAtAnyPointFailsOneJobOnly) {
   EXPECT_GT(allocations, 20);
 }
 
-TEST(GpuFaults, JobsThatShareALaneAllEndRightOrFailed) {
+TEST(GpuFaults, JobsThatShareAPipelineAllEndRightOrFailed) {
   const Case problem = SomeCase(200);
   const reference::Expected expected = Solve(problem);
   for (int64_t calls = 0; calls < 600; calls += 13) {

@@ -36,7 +36,7 @@ Tuning SmallTuning() {
           .staged_box_bytes = 4000,
           .gathered_box_bytes = 4000,
           .box_outputs = 500,
-          .lanes = 2,
+          .pipelines = 2,
           .slots = 2,
           .slot_bytes = 1536};
 }

@@ -52,7 +52,7 @@ class Placement : public testing::Test {
       if (index == corrupt) runtime->Corrupt();
       runtimes_.push_back(runtime.get());
       backends.push_back(
-          std::make_unique<GpuBackend>(std::move(runtime), 1000, Tuning{.lanes = 2}));
+          std::make_unique<GpuBackend>(std::move(runtime), 1000, Tuning{.pipelines = 2}));
     }
     auto engine = Engine::Create({.threads = 2, .cuda = mode}, std::move(backends));
     if (!engine.ok()) return engine.status();

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/cuda/boxes.h"
-#include "core/cuda/reading.h"
+#include "core/cuda/element_format.h"
 #include "gtest/gtest.h"
 #include "tests/reference/random_case.h"
 

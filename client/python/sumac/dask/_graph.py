@@ -4,23 +4,19 @@ import functools
 import itertools
 import operator
 import uuid
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
-from sumac._request import Result
 from sumac._types import Shape
-from sumac.dask._blocks import Block, Job
 from sumac.dask._inputs import JoinedFiles
-from sumac.dask._rules import State, narrow, rule_for
+from sumac.dask._job import Job
 
-States: TypeAlias = dict[str, State]
-
-# Bounds the states that a merge holds at once, and keeps the tree of a million blocks 7 deep.
+# Bounds the states that a task holds at once, and keeps the tree of a million blocks 7 deep.
 _FAN_IN = 8
 
 
@@ -30,28 +26,6 @@ class _Cut(NamedTuple):
     number: int
     start: int
     size: int
-
-
-def _start(job: Job, turn: int, cuts: Sequence[_Cut], elements: object) -> States:
-    rules = [rule_for(op, job) for op in job.results]
-    origin, shape = tuple(cut.start for cut in cuts), tuple(cut.size for cut in cuts)
-    block = Block(job, turn, origin, shape, elements, {op for r in rules for op in r.asks()})
-    with np.errstate(all="ignore"):
-        return {rule.op: rule.start(block) for rule in rules}
-
-
-def _merge(job: Job, *parts: States) -> States:
-    with np.errstate(all="ignore"):
-        return {
-            op: functools.reduce(rule_for(op, job).merge, (part[op] for part in parts))
-            for op in job.results
-        }
-
-
-def _finish(job: Job, op: str, shape: Shape, states: States) -> Result:
-    with np.errstate(all="ignore"):
-        # As in Dask's own reductions, a result with no dimensions is a scalar.
-        return narrow(op, rule_for(op, job).finish(states[op]), job).reshape(shape)[()]
 
 
 def _cuts(sizes: Shape) -> list[_Cut]:
@@ -75,9 +49,11 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
 
     # For each block of the results, in row-major order: the tasks whose states make it up.
     trees: dict[tuple[_Cut, ...], list[Any]] = {}
+    needs_states = any(len(cuts[axis]) > 1 for axis in job.axes)
     for turn, block in enumerate(itertools.product(*cuts)):
         numbers = [cut.number for cut in block]
-        start = functools.partial(_start, job, turn, block)
+        origin, shape = tuple(cut.start for cut in block), tuple(cut.size for cut in block)
+        start = functools.partial(job.partial if needs_states else job.reduce, turn, origin, shape)
         key = (f"sumac-block-{token}", turn)
         if isinstance(x, JoinedFiles):
             tasks[key] = (functools.partial(start, x.blocks[numbers[x.axis]]),)
@@ -85,14 +61,16 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
             tasks[key] = (start, functools.reduce(operator.getitem, numbers, keys))
         trees.setdefault(tuple(block[axis] for axis in kept), []).append(key)
 
-    merge = functools.partial(_merge, job)
+    def add(step: Callable[..., object], states: list[Any]) -> Any:
+        key = (f"sumac-{step.__name__}-{token}", len(tasks))
+        tasks[key] = (functools.partial(step, len(tasks)), *states)
+        return key
+
     roots = []
     for level in trees.values():
-        while len(level) > 1:
-            groups = [level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN)]
-            level = [(f"sumac-merge-{token}", len(tasks) + i) for i in range(len(groups))]
-            tasks.update((key, (merge, *group)) for key, group in zip(level, groups, strict=True))
-        roots.append(level[0])
+        while len(level) > _FAN_IN:
+            level = [add(job.merge, level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        roots.append(add(job.finish, level) if needs_states else level[0])
 
     shared = f"sumac-states-{token}"
     inputs: list[Any] = [x] if isinstance(x, da.Array) else []
@@ -102,7 +80,6 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
         for axis in range(len(cuts))
         if axis in kept or job.options.get("keepdims")
     )
-    places = list(zip(itertools.product(*chunks), roots, strict=True))
     results = {}
     for op, dtype in job.results.items():
         # With query planning an array cannot be made of a graph, except as Dask persists one. There
@@ -115,8 +92,8 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
         )
         rebuild, arguments = like.__dask_postpersist__()
         layer: dict[Any, Any] = {
-            key: (functools.partial(_finish, job, op, shape), root)
-            for key, (shape, root) in zip(flatten(like.__dask_keys__()), places, strict=True)
+            key: (operator.itemgetter(op), root)
+            for key, root in zip(flatten(like.__dask_keys__()), roots, strict=True)
         }
         whole = HighLevelGraph(
             {**graph.layers, like.name: layer}, {**graph.dependencies, like.name: {shared}}

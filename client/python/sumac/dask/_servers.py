@@ -12,15 +12,14 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from sumac._client import Client
-from sumac._errors import InvalidArgumentError
 from sumac._ops import OpOptions, Ops
 from sumac._request import Options, check_names, op_names
 from sumac._settings import ClientOptions, FilePath, check_options
 from sumac._types import Axis, reduced_axes, result_shape
-from sumac.dask._blocks import Job
 from sumac.dask._failover import Pool
 from sumac.dask._graph import lay_out
 from sumac.dask._inputs import JoinedFiles, join
+from sumac.dask._job import Job
 
 T = TypeVar("T")
 
@@ -89,13 +88,7 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
             }
 
         dtypes = {op: result.dtype for op, result in samples.items()}
-        job = Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout)
-        if isinstance(x, JoinedFiles) and x.dtype.kind == "c" and job.skips_nan and "mean" in names:
-            raise InvalidArgumentError(
-                "skip_nan is set for the mean of complex files, whose NaNs no server can count; "
-                "ask for the sum"
-            )
-        return lay_out(job, x)
+        return lay_out(Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout), x)
 
     def _one(self, op: str, x: da.Array | JoinedFiles, axis: Axis, options: OpOptions) -> da.Array:
         return self.reduce(x, op, axis, **cast(Any, options))[op]

@@ -1,0 +1,76 @@
+#include "core/cpu/kernel_choice.h"
+
+#include <optional>
+
+#include "core/ops/wide.h"
+
+namespace sumac::cpu {
+namespace {
+
+FoldKernel FindFold(StateKind kind, DType dtype, bool skip_nan) {
+  for (const FoldKernel& kernel :
+       {FindSumKernel(kind, dtype), FindProductKernel(kind, dtype), FindExtremeKernel(kind, dtype),
+        FindArgKernel(kind, dtype, skip_nan), FindCountKernel(kind, dtype),
+        FindStatisticKernel(kind, dtype, skip_nan)}) {
+    if (kernel) return kernel;
+  }
+  return {};
+}
+
+// What may stand in for a skipped NaN. The other states see NaNs themselves.
+std::optional<double> NanFill(StateKind kind) {
+  switch (kind) {
+    case StateKind::kSum:
+    case StateKind::kAbsSum:
+    case StateKind::kSquares:
+    case StateKind::kScaledSquares:
+    case StateKind::kComplexSum:
+    case StateKind::kAbsMax:
+    case StateKind::kAny:
+      return 0;
+    case StateKind::kProduct:
+    case StateKind::kComplexProduct:
+      return 1;
+    case StateKind::kMin:
+      return kInfinity;
+    case StateKind::kMax:
+    case StateKind::kLogSumExp:
+      return -kInfinity;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+KernelChoice ChooseKernels(const Plan& plan, StateKind kind) {
+  DType dtype = plan.input.dtype;
+  KernelChoice kernels = {.state = FindStateKernel(kind, dtype)};
+  if (kind == StateKind::kZeroCount || plan.reduced == 0) return kernels;
+
+  Rewrite& rewrite = kernels.rewrite;
+  const std::optional<double> fill = plan.skip_nan ? NanFill(kind) : std::nullopt;
+  const auto& quantization = plan.input.quantization;
+  const QuantizedForm form = quantization ? QuantizedFormOf(kind) : QuantizedForm::kCode;
+  const bool narrow = SizeOf(dtype) < 4;
+  if (form == QuantizedForm::kCode && !(fill && narrow)) {
+    kernels.fold = FindFold(kind, dtype, plan.skip_nan);
+  }
+  if (!kernels.fold) {
+    // Float32 holds narrow elements exactly, but logsumexp computes in the type that it is given.
+    const bool in_float32 = narrow && (IsFloat(dtype) || kind != StateKind::kLogSumExp);
+    dtype = in_float32 ? DType::kFloat32 : DType::kFloat64;
+    kernels.fold = FindFold(kind, dtype, plan.skip_nan);
+    rewrite.widen = FindWidenKernel(plan.input.dtype, dtype);
+    if (quantization && form != QuantizedForm::kCode) rewrite.zero_point = quantization->zero_point;
+    if (quantization && form == QuantizedForm::kReal) rewrite.scale = quantization->scale;
+  }
+  if (fill) {
+    rewrite.replace_nan = FindReplaceNanKernel(dtype);
+    rewrite.fill = *fill;
+  }
+  rewrite.element_size = SizeOf(dtype);
+  return kernels;
+}
+
+}  // namespace sumac::cpu

@@ -1,0 +1,58 @@
+// A request as plain data, and the one way from it to a plan. The server gives what Resolve makes
+// to its engine, and the command line sends it to a server.
+
+#ifndef SUMAC_CORE_QUERY_QUERY_H_
+#define SUMAC_CORE_QUERY_QUERY_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "core/plan/plan.h"
+#include "core/query/block.h"
+#include "core/states/block_states.h"
+
+namespace sumac {
+
+struct Query {
+  // Applied first.
+  std::vector<Slice> slices;
+  Reduction reduction;
+  // If set, the one result is the saved state.
+  std::optional<PartialOptions> partial;
+};
+
+// What is left to do once the plan has run, in this order. Any of it may be absent.
+struct Completion {
+  // The block's.
+  std::function<absl::Status()> verify;
+  // Makes the plan's results those that the caller asked for.
+  std::function<absl::Status(std::vector<Tensor>&)> restore;
+  // The plan's results are these, and are to be saved.
+  std::optional<BlockStates> states;
+};
+
+struct ResolvedQuery {
+  // What to run in place of the query: a row-major input, a reduction of it, and their plan.
+  TensorView input;
+  Reduction reduction;
+  Plan plan;
+  Completion completion;
+  // What the caller gets in the end.
+  absl::InlinedVector<TensorSpec, 1> results;
+  // The most that reading the input and the completion allocate.
+  int64_t memory_bytes = 0;
+
+  int64_t result_bytes() const;
+};
+
+// Reads no elements. Fails as ApplySlices, MakePlan and StateQuery::Of do, in terms of the caller's
+// shape and axes.
+absl::StatusOr<ResolvedQuery> Resolve(const Block& block, Query query);
+
+}  // namespace sumac
+
+#endif  // SUMAC_CORE_QUERY_QUERY_H_

@@ -1,0 +1,199 @@
+#include "core/states/state_query.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/ops/descriptor.h"
+#include "nlohmann/json.hpp"
+
+namespace sumac {
+namespace {
+
+using Json = nlohmann::json;
+
+// Saved states hold these names, so they never change.
+std::string_view StateName(StateKind kind) {
+  switch (kind) {
+    case StateKind::kSum:
+      return "sum";
+    case StateKind::kAbsSum:
+      return "abs_sum";
+    case StateKind::kSquares:
+      return "squares";
+    case StateKind::kScaledSquares:
+      return "scaled_squares";
+    case StateKind::kIntegerSum:
+      return "integer_sum";
+    case StateKind::kComplexSum:
+      return "complex_sum";
+    case StateKind::kProduct:
+      return "product";
+    case StateKind::kIntegerProduct:
+      return "integer_product";
+    case StateKind::kComplexProduct:
+      return "complex_product";
+    case StateKind::kMin:
+      return "min";
+    case StateKind::kMax:
+      return "max";
+    case StateKind::kAbsMax:
+      return "abs_max";
+    case StateKind::kAny:
+      return "any";
+    case StateKind::kAll:
+      return "all";
+    case StateKind::kArgmin:
+      return "argmin";
+    case StateKind::kArgmax:
+      return "argmax";
+    case StateKind::kMoments:
+      return "moments";
+    case StateKind::kLogSumExp:
+      return "log_sum_exp";
+    case StateKind::kNanCount:
+      return "nan_count";
+    case StateKind::kNonfiniteCount:
+      return "nonfinite_count";
+    case StateKind::kZeroCount:
+      return "zero_count";
+  }
+  return "";
+}
+
+absl::Status CheckPlace(const Shape& shape, const Place& place) {
+  const auto& [origin, whole] = place;
+  bool fits = origin.size() == shape.size() && whole.size() == shape.size();
+  for (size_t i = 0; fits && i < shape.size(); ++i) {
+    fits = origin[i] >= 0 && whole[i] >= shape[i] && origin[i] <= whole[i] - shape[i];
+  }
+  if (fits) {
+    ABSL_RETURN_IF_ERROR(CheckSpec({DType::kUint8, whole})).SetPrepend() << "whole_shape: ";
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "a part of shape ", ShapeText(shape), " at origin ", ShapeText(origin),
+      " does not lie within whole_shape ", ShapeText(whole), "; give both for every axis"));
+}
+
+Json Encode(const std::optional<Quantization>& quantization) {
+  return quantization ? Json::array({quantization->scale, quantization->zero_point}) : Json();
+}
+
+Json Encode(const Shape& sizes, std::bitset<kMaxRank> nulls) {
+  Json list = Json::array();
+  for (const int64_t size : sizes) list.push_back(nulls[list.size()] ? Json() : Json(size));
+  return list;
+}
+
+Json Encode(const StateQuery& query) {
+  const auto& [plan, axes, reduction, place] = query;
+  Json json;
+  json["dtype"] = DTypeName(plan.input.dtype);
+  json["quantization"] = Encode(plan.input.quantization);
+  json["shape"] = Encode(plan.input.shape, axes);
+  json["origin"] = place ? Encode(place->origin, axes) : Json();
+  json["whole_shape"] = place ? Encode(place->whole_shape, {}) : Json();
+  for (const Op op : reduction.ops) json["ops"].push_back(OpName(op));
+  json["keep_dims"] = reduction.keep_dims;
+  json["skip_nan"] = plan.skip_nan;
+  json["ddof"] = reduction.ddof;
+  json["result_dtype"] = reduction.result_dtype ? Json(DTypeName(*reduction.result_dtype)) : Json();
+  json["result_quantization"] = Encode(reduction.result_quantization);
+  for (const StateKind kind : plan.states) json["states"].push_back(StateName(kind));
+  return json;
+}
+
+// These read a value of the wrong type as an empty one, which then does not encode to what was
+// read.
+
+int64_t IntegerOf(const Json& json) { return json.is_number_integer() ? json.get<int64_t>() : 0; }
+
+std::string TextOf(const Json& json) { return json.is_string() ? json.get<std::string>() : ""; }
+
+Shape SizesOf(const Json& json) {
+  Shape sizes;
+  for (const Json& size : json) sizes.push_back(IntegerOf(size));
+  return sizes;
+}
+
+std::optional<Quantization> QuantizationOf(const Json& json) {
+  if (!json.is_array() || json.size() != 2 || !json[0].is_number()) return std::nullopt;
+  return Quantization{json[0].get<double>(), static_cast<int32_t>(IntegerOf(json[1]))};
+}
+
+absl::StatusOr<StateQuery> Decode(Json& json) {
+  TensorSpec part = {.shape = SizesOf(json["shape"]),
+                     .quantization = QuantizationOf(json["quantization"])};
+  ABSL_ASSIGN_OR_RETURN(part.dtype, ParseDType(TextOf(json["dtype"])));
+  Reduction reduction = {.noop_with_empty_axes = true,
+                         .keep_dims = json["keep_dims"] == true,
+                         .skip_nan = json["skip_nan"] == true,
+                         .ddof = IntegerOf(json["ddof"]),
+                         .result_quantization = QuantizationOf(json["result_quantization"])};
+  for (const Json& name : json["ops"]) {
+    ABSL_ASSIGN_OR_RETURN(reduction.ops.emplace_back(), ParseOp(TextOf(name)));
+  }
+  for (int64_t axis = 0; const Json& size : json["shape"]) {
+    if (size.is_null()) reduction.axes.push_back(axis);
+    ++axis;
+  }
+  if (!json["result_dtype"].is_null()) {
+    ABSL_ASSIGN_OR_RETURN(reduction.result_dtype, ParseDType(TextOf(json["result_dtype"])));
+  }
+  std::optional<Place> place;
+  if (!json["origin"].is_null()) place = {SizesOf(json["origin"]), SizesOf(json["whole_shape"])};
+  return StateQuery::Of(part, reduction, place);
+}
+
+}  // namespace
+
+absl::StatusOr<StateQuery> StateQuery::Of(const TensorSpec& part, const Reduction& reduction,
+                                          const std::optional<Place>& place) {
+  ABSL_RETURN_IF_ERROR(CheckSpec(part));
+  StateQuery query;
+  query.reduction = reduction;
+  query.place = place;
+  ABSL_ASSIGN_OR_RETURN(query.axes, ReducedAxes(static_cast<int>(part.shape.size()), reduction));
+  if (place) {
+    ABSL_RETURN_IF_ERROR(CheckPlace(part.shape, *place));
+  } else if (const auto arg = std::ranges::find_if(reduction.ops, IsArg);
+             arg != reduction.ops.end()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("ops has ", OpName(*arg),
+                     ", whose state needs the part's place; give origin and whole_shape"));
+  }
+  TensorSpec unit = part;
+  for (size_t axis = 0; axis < unit.shape.size(); ++axis) {
+    if (!query.axes[axis]) continue;
+    unit.shape[axis] = 1;
+    if (place) query.place->origin[axis] = 0;
+  }
+  ABSL_ASSIGN_OR_RETURN(query.plan, MakePlan(unit, reduction));
+  return query;
+}
+
+absl::StatusOr<StateQuery> StateQuery::FromJson(std::string_view text) {
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) return absl::InvalidArgumentError("it is no JSON object");
+  const size_t keys = json.size();
+  ABSL_ASSIGN_OR_RETURN(StateQuery query, Decode(json));
+  if (json.size() == keys && Encode(query) == json) return query;
+  return absl::InvalidArgumentError("its keys or their values are not those of this version");
+}
+
+std::string StateQuery::ToJson() const { return Encode(*this).dump(); }
+
+std::string StateQuery::DifferenceFrom(const StateQuery& other) const {
+  const Json mine = Encode(*this);
+  const Json others = Encode(other);
+  for (const auto& [key, value] : mine.items()) {
+    if (value != others[key]) {
+      return absl::StrCat(key, " ", value.dump(), ", not ", others[key].dump());
+    }
+  }
+  return "";
+}
+
+}  // namespace sumac

@@ -1,0 +1,176 @@
+// The Open Inference Protocol's RPCs. ModelInfer runs as Reduce does, through a JobRunner.
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/plan/plan.h"
+#include "server/handlers/handlers.h"
+#include "server/handlers/inference_convert.h"
+#include "server/handlers/job_runner.h"
+
+namespace sumac::server {
+namespace {
+
+constexpr char kPlatform[] = "sumac";
+// A bound on the bytes of a reply beside its id and its result.
+constexpr int64_t kEnvelopeBytes = 96;
+
+class ModelInferCall final : public Call {
+ public:
+  using Call::Call;
+
+ private:
+  google::protobuf::Message& inbox() override { return request_; }
+
+  absl::Status OnMessage() override {
+    ABSL_ASSIGN_OR_RETURN(reduce_, ToReduceRequest(request_));
+    const int64_t room =
+        runtime().flags.max_message_size - kEnvelopeBytes - std::ssize(request_.id());
+    return runner_.Run(reduce_, std::max<int64_t>(room, 0));
+  }
+
+  absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    if (!outcome.ok()) return outcome.status();
+    memory().ReleaseMessage();
+    ABSL_RETURN_IF_ERROR(Reply(ToInferResponse(request_, std::move(outcome->results.front()))));
+    // The reply may wait long for its reader, and the input need not.
+    request_ = {};
+    reduce_.Clear();
+    return absl::OkStatus();
+  }
+
+  inference::CordInferRequest request_;
+  v1::ReduceRequest reduce_;
+  JobRunner runner_{*this, std::bind_front(&ModelInferCall::OnOutcome, this)};
+};
+
+absl::Status Answer(const Runtime& /*runtime*/, const inference::ServerLiveRequest& /*request*/,
+                    inference::ServerLiveResponse& response) {
+  response.set_live(true);
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const Runtime& runtime, const inference::ServerReadyRequest& /*request*/,
+                    inference::ServerReadyResponse& response) {
+  response.set_ready(runtime.serving);
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const Runtime& runtime, const inference::ModelReadyRequest& request,
+                    inference::ModelReadyResponse& response) {
+  response.set_ready(runtime.serving && FindModel(request.name(), request.version()).ok());
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const Runtime& /*runtime*/, const inference::ServerMetadataRequest& /*request*/,
+                    inference::ServerMetadataResponse& response) {
+  response.set_name(kPlatform);
+  response.set_version(SUMAC_VERSION);
+  response.add_extensions("model_configuration");
+  response.add_extensions("parameters");
+  return absl::OkStatus();
+}
+
+// The protocol cannot say "any dtype, any rank", so a model is described by one call: a vector of
+// FP32, with no parameters. This gives the dtype of its result, which is a scalar.
+absl::StatusOr<DType> DescribedResult(std::string_view name, std::string_view version) {
+  ABSL_ASSIGN_OR_RETURN(const Op op, FindModel(name, version));
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan({DType::kFloat32, {1}}, {.ops = {op}}));
+  return plan.results.at(0).spec.dtype;
+}
+
+absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelMetadataRequest& request,
+                    inference::ModelMetadataResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
+  auto& input = *response.add_inputs();
+  input.set_name(kInputName);
+  input.set_datatype(DatatypeName(DType::kFloat32));
+  input.add_shape(-1);
+  auto& output = *response.add_outputs();
+  output.set_name(kOutputName);
+  output.set_datatype(DatatypeName(result));
+  response.set_name(request.name());
+  response.add_versions(kModelVersion);
+  response.set_platform(kPlatform);
+  return absl::OkStatus();
+}
+
+// `max_batch_size` stays 0: no dimension is a batch's.
+absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelConfigRequest& request,
+                    inference::ModelConfigResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
+  inference::ModelConfig& config = *response.mutable_config();
+  inference::ModelInput& input = *config.add_input();
+  input.set_name(kInputName);
+  input.set_data_type(inference::TYPE_FP32);
+  input.add_dims(-1);
+  inference::ModelOutput& output = *config.add_output();
+  output.set_name(kOutputName);
+  inference::DataType type = inference::TYPE_INVALID;
+  if (inference::DataType_Parse(absl::StrCat("TYPE_", DatatypeName(result)), &type))
+    output.set_data_type(type);
+  config.set_name(request.name());
+  config.set_platform(kPlatform);
+  config.set_backend(kPlatform);
+  return absl::OkStatus();
+}
+
+// A call that is answered at once.
+template <typename Request, typename Response>
+class QuestionCall final : public Call {
+ public:
+  using Call::Call;
+
+ private:
+  google::protobuf::Message& inbox() override { return request_; }
+
+  absl::Status OnMessage() override {
+    Response response;
+    ABSL_RETURN_IF_ERROR(Answer(runtime(), request_, response));
+    return Reply(response);
+  }
+
+  Request request_;
+};
+
+}  // namespace
+
+std::shared_ptr<Call> NewServerLive(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ServerLiveRequest, inference::ServerLiveResponse>>(site);
+}
+
+std::shared_ptr<Call> NewServerReady(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ServerReadyRequest, inference::ServerReadyResponse>>(site);
+}
+
+std::shared_ptr<Call> NewModelReady(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ModelReadyRequest, inference::ModelReadyResponse>>(site);
+}
+
+std::shared_ptr<Call> NewServerMetadata(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ServerMetadataRequest, inference::ServerMetadataResponse>>(site);
+}
+
+std::shared_ptr<Call> NewModelMetadata(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ModelMetadataRequest, inference::ModelMetadataResponse>>(site);
+}
+
+std::shared_ptr<Call> NewModelConfig(const CallSite& site) {
+  return std::make_shared<
+      QuestionCall<inference::ModelConfigRequest, inference::ModelConfigResponse>>(site);
+}
+
+std::shared_ptr<Call> NewModelInfer(const CallSite& site) {
+  return std::make_shared<ModelInferCall>(site);
+}
+
+}  // namespace sumac::server

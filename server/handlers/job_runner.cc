@@ -1,0 +1,160 @@
+#include "server/handlers/job_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "core/formats/file_tensor.h"
+#include "proto/convert.h"
+#include "proto/value_lists.h"
+#include "server/telemetry/log.h"
+
+namespace sumac::server {
+namespace {
+
+// Bounds on what a result takes beside its elements: on the wire, and as a message in memory.
+constexpr int64_t kResultWireBytes = 48;
+constexpr int64_t kDimensionWireBytes = 10;
+constexpr int64_t kResultMemory = 512;
+// A larger input takes longer to reduce than its file does to open again.
+constexpr int64_t kQuickInputBytes = 4 << 20;
+
+// The input of a request that names no file.
+absl::StatusOr<Block> InputInMemory(const Runtime& runtime, const v1::ReduceRequest& request) {
+  if (request.has_tensor()) {
+    ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(request.tensor()));
+    ABSL_ASSIGN_OR_RETURN(absl::Cord elements, ElementsFromProto(request.tensor(), spec));
+    return Block{std::move(spec), std::make_shared<CordSource>(std::move(elements))};
+  }
+  if (!request.has_stored()) {
+    return absl::InvalidArgumentError("the request has no input; set tensor, stored or file");
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const StoredTensor> stored,
+                        runtime.store.Find(request.stored().name(), request.stored().version()));
+  // The source keeps the whole entry, and so its share of the store.
+  return Block{stored->spec, {stored, stored->source.get()}};
+}
+
+}  // namespace
+
+absl::StatusOr<Block> JobRunner::InputInFile(const v1::FileTensor& named, Job& job) {
+  ABSL_ASSIGN_OR_RETURN(TensorFile* const file, files_.Open(named.path()));
+  ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
+  for (const std::string& warning : file->warnings()) job.warnings.push_back(Printable(warning));
+  return BlockInPlace(tensor);
+}
+
+absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const v1::ReduceRequest& request,
+                                                  std::optional<int64_t> reply_room,
+                                                  const TensorSpec* streamed) {
+  const Runtime& runtime = call_.runtime();
+  Job job;
+  Query query{.partial = PartialFromProto(request)};
+  ABSL_ASSIGN_OR_RETURN(query.reduction, ReductionFromProto(request));
+  ABSL_ASSIGN_OR_RETURN(query.slices, SlicesFromProto(request));
+  ABSL_ASSIGN_OR_RETURN(job.device, DeviceFromProto(request.device()));
+  if (query.reduction.ops.size() == 1) job.only_op = query.reduction.ops.front();
+
+  ABSL_ASSIGN_OR_RETURN(const Block block, streamed != nullptr  ? Block{*streamed}
+                                           : request.has_file() ? InputInFile(request.file(), job)
+                                                                : InputInMemory(runtime, request));
+  ABSL_ASSIGN_OR_RETURN(job.query, Resolve(block, std::move(query)));
+  job.input_bytes = job.query.input.spec.bytes();
+
+  const int64_t results = job.query.result_bytes();
+  job.value_lists = reply_room && WantsValueLists(request);
+  int64_t lists = 0;
+  job.reply_bytes = results;
+  for (const TensorSpec& result : job.query.results) {
+    job.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.shape);
+    if (job.value_lists && results <= *reply_room) lists += ValueListBytes(result);
+  }
+  int64_t warnings = 0;
+  for (const std::string& warning : job.warnings)
+    warnings += kResultWireBytes + std::ssize(warning);
+  job.reply_bytes += lists + warnings;
+  if (reply_room && job.reply_bytes > *reply_room) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the results take up to ", job.reply_bytes, " bytes, and the reply has room for ",
+        *reply_room, "; ask with ReduceStream, or raise --max-message-size"));
+  }
+  // Lists and warnings are there twice: in the message, and serialized.
+  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job.query.results);
+  job.reply_memory = CappedSum({results, packaging});
+  job.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job.query)), packaging});
+  return job;
+}
+
+template <typename Start>
+absl::Status JobRunner::Reserve(Start start) {
+  waited_seconds_ = 0;
+  if (call_.memory().TryGrow(job_.memory)) return start();
+  files_.Close();
+  return call_.Reserve(job_.memory, [this, start = std::move(start),
+                                     since = Clock::now()](absl::Status granted) mutable {
+    waited_seconds_ = Seconds(Clock::now() - since);
+    if (granted.ok()) return start();
+    job_ = {};
+    return finished_(std::move(granted));
+  });
+}
+
+absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room) {
+  if (!request.has_file()) {
+    files_.Close();
+    return Admit(Prepare(request, reply_room));
+  }
+  files_.Run([this, &request, reply_room] { return Prepare(request, reply_room); },
+             [this](absl::StatusOr<Job> job) { return Admit(std::move(job)); });
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::Admit(absl::StatusOr<Job>&& job) {
+  if (!job.ok()) return finished_(std::move(job).status());
+  job_ = *std::move(job);
+  if (job_.input_bytes > kQuickInputBytes) files_.Close();
+  return Reserve([this] {
+    call_.runtime().engine->Submit(std::move(job_.query), {job_.device, call_.stop()}, WhenDone());
+    return absl::OkStatus();
+  });
+}
+
+absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
+                                   absl::AnyInvocable<absl::Status()> opened) {
+  ABSL_ASSIGN_OR_RETURN(job_, Prepare(request, std::nullopt, &input));
+  return Reserve([this, opened = std::move(opened)]() mutable -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(stream_, call_.runtime().engine->OpenStream(std::move(job_.query),
+                                                                      {job_.device, call_.stop()}));
+    return opened();
+  });
+}
+
+void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) const {
+  OutcomeToProto(std::move(outcome), job_.value_lists, response);
+  for (const std::string& warning : job_.warnings) response.add_warnings(warning);
+}
+
+void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const {
+  OutcomeHeadToProto(outcome, response);
+  for (const std::string& warning : job_.warnings) response.add_warnings(warning);
+}
+
+void JobRunner::CloseStream() { stream_->Close(WhenDone()); }
+
+Done JobRunner::WhenDone() {
+  return call_.Resume(
+      [this](absl::StatusOr<Outcome> outcome) { return Finish(std::move(outcome)); });
+}
+
+absl::Status JobRunner::Finish(absl::StatusOr<Outcome> outcome) {
+  stream_.reset();
+  call_.memory().Release(job_.memory - (outcome.ok() ? job_.reply_memory : 0));
+  if (outcome.ok()) {
+    outcome->queue_seconds += waited_seconds_;
+    call_.runtime().metrics.CountReduction(*outcome, job_.only_op, job_.input_bytes);
+  }
+  return finished_(std::move(outcome));
+}
+
+}  // namespace sumac::server

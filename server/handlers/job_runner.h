@@ -1,0 +1,87 @@
+// Takes a ReduceRequest to its results: resolve, admit, run, count. Every method that reduces uses
+// it.
+
+#ifndef SUMAC_SERVER_HANDLERS_JOB_RUNNER_H_
+#define SUMAC_SERVER_HANDLERS_JOB_RUNNER_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "core/query/query.h"
+#include "server/handlers/file_access.h"
+#include "server/transport/call.h"
+#include "sumac/v1/reducer.pb.h"
+
+namespace sumac::server {
+
+// A member of its call, used only in that call's steps, for one request at a time.
+class JobRunner {
+ public:
+  // A step of the call, perhaps run before the method that led to it returns. By then the job's
+  // memory is back in the budget, but for what its reply takes.
+  using Finished = absl::AnyInvocable<absl::Status(absl::StatusOr<Outcome>)>;
+
+  JobRunner(Call& call, Finished finished) : call_(call), finished_(std::move(finished)) {}
+
+  // For a request that has passed CheckKnownFields, and stays until it is finished. Its results
+  // must fit in `reply_room` bytes of one message; with none, they go back in pieces.
+  absl::Status Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
+
+  // The same for a request whose elements are still to come. Runs `opened` once it is
+  // admitted. Push to `stream()`, and at last call CloseStream.
+  absl::Status OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
+                          absl::AnyInvocable<absl::Status()> opened);
+  Stream& stream() { return *stream_; }
+  void CloseStream();
+
+  // Lets go of the latest file, which the next request could else use again.
+  void CloseFile() { files_.Close(); }
+
+  // Makes the reply to the latest request: whole, or without the results' elements.
+  void FillResponse(Outcome outcome, v1::ReduceResponse& response) const;
+  void FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const;
+  // The most that this reply takes.
+  int64_t reply_bytes() const { return job_.reply_bytes; }
+
+ private:
+  struct Job {
+    ResolvedQuery query;
+    Device device = Device::kAny;
+    std::vector<std::string> warnings;
+    bool value_lists = false;
+    std::optional<Op> only_op;
+    int64_t input_bytes = 0;
+    int64_t reply_bytes = 0;
+    // To reserve, and of that to keep for the reply.
+    int64_t memory = 0;
+    int64_t reply_memory = 0;
+  };
+
+  // Blocks if the input is a file. `streamed` is the spec of elements that are still to come.
+  absl::StatusOr<Job> Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
+                              const TensorSpec* streamed = nullptr);
+  absl::StatusOr<Block> InputInFile(const v1::FileTensor& named, Job& job);
+
+  absl::Status Admit(absl::StatusOr<Job>&& job);
+  // Reserves the job's memory, then runs `start`.
+  template <typename Start>
+  absl::Status Reserve(Start start);
+  Done WhenDone();
+  absl::Status Finish(absl::StatusOr<Outcome> outcome);
+
+  Call& call_;
+  Finished finished_;
+  FileAccess files_{call_};
+  Job job_;
+  double waited_seconds_ = 0;
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace sumac::server
+
+#endif  // SUMAC_SERVER_HANDLERS_JOB_RUNNER_H_

@@ -1,0 +1,178 @@
+// Reduce, ReduceBatch and ReduceStream.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "google/protobuf/arena.h"
+#include "proto/convert.h"
+#include "server/handlers/handlers.h"
+#include "server/handlers/job_runner.h"
+#include "server/telemetry/log.h"
+#include "server/transport/piece_reader.h"
+#include "server/transport/piece_writer.h"
+
+namespace sumac::server {
+namespace {
+
+class ReduceCall final : public CallOf<v1::ReduceRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  absl::Status OnRequest(v1::ReduceRequest& request) override {
+    return runner_.Run(request, runtime().flags.max_message_size - kResponseEnvelopeBytes);
+  }
+
+  absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    runner_.CloseFile();
+    if (!outcome.ok()) return outcome.status();
+    memory().ReleaseMessage();
+    v1::ReduceResponse response;
+    runner_.FillResponse(*std::move(outcome), response);
+    ABSL_RETURN_IF_ERROR(Reply(response));
+    // The reply may wait long for its reader, and the input need not. Freeing thousands of
+    // fragments takes a while, and the caller need not wait for that.
+    request_.Clear();
+    return absl::OkStatus();
+  }
+
+  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
+};
+
+// Runs its items one after the other: a small one is done before a worker could be woken, and a
+// large one has all the workers anyway.
+class ReduceBatchCall final : public Call {
+ public:
+  using Call::Call;
+
+ private:
+  google::protobuf::Message& inbox() override { return request_; }
+
+  absl::Status OnMessage() override {
+    ABSL_RETURN_IF_ERROR(CheckKnownFields(request_));
+    response_.mutable_items()->Reserve(request_.requests_size());
+    reply_room_ = runtime().flags.max_message_size;
+    return RunItems();
+  }
+
+  absl::Status RunItems() {
+    running_items_ = true;
+    absl::Status status;
+    // Items that fail at once come back here, so that they do not nest.
+    while (status.ok() && started_ == response_.items_size()) {
+      if (started_ == request_.requests_size()) {
+        runner_.CloseFile();
+        return Reply(response_);
+      }
+      const v1::ReduceRequest& item = request_.requests(started_++);
+      reply_room_ = std::max<int64_t>(reply_room_ - kResponseEnvelopeBytes, 0);
+      const absl::Status known = CheckKnownFields(item);
+      status = known.ok() ? runner_.Run(item, reply_room_) : OnOutcome(known);
+    }
+    running_items_ = false;
+    return status;
+  }
+
+  absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    v1::ReduceBatchItem& item = *response_.add_items();
+    const absl::StatusCode code = outcome.status().code();
+    if (outcome.ok()) {
+      reply_room_ -= runner_.reply_bytes();
+      runner_.FillResponse(*std::move(outcome), *item.mutable_response());
+    } else {
+      ABSL_RETURN_IF_ERROR(stop()->Check());
+      item.set_code(static_cast<int>(code));
+      item.set_message(Printable(outcome.status().message()));
+      reply_room_ -= std::ssize(item.message());
+    }
+    runtime().metrics.CountBatchItem(code);
+    return running_items_ ? absl::OkStatus() : RunItems();
+  }
+
+  google::protobuf::Arena arena_;
+  v1::ReduceBatchRequest& request_ =
+      *google::protobuf::Arena::Create<v1::ReduceBatchRequest>(&arena_);
+  v1::ReduceBatchResponse& response_ =
+      *google::protobuf::Arena::Create<v1::ReduceBatchResponse>(&arena_);
+  int started_ = 0;
+  int64_t reply_room_ = 0;
+  bool running_items_ = false;
+  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
+};
+
+class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  absl::Status OnRequest(v1::ReduceStreamRequest& message) override {
+    if (std::exchange(begun_, true)) {
+      if (message.has_request()) {
+        return absl::InvalidArgumentError(
+            "request is set in a later message; only the first has it, and the others have data");
+      }
+      absl::Cord piece = message.data();
+      message.Clear();
+      return pieces_->Take(std::move(piece));
+    }
+    if (!message.has_request() || !message.data().empty()) {
+      return absl::InvalidArgumentError(
+          "the first message must have request and no data; send data in the messages after it");
+    }
+    const v1::ReduceRequest& request = message.request();
+    if (!request.has_tensor()) {
+      Read(Expect::kNothing);
+      return runner_.Run(request, std::nullopt);
+    }
+    if (HasElements(request.tensor())) {
+      return absl::InvalidArgumentError(
+          "request.tensor has elements; send them as data in the messages after it, or call "
+          "Reduce");
+    }
+    ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(request.tensor()));
+    pieces_.emplace(*this, spec, [this](absl::Cord piece, Stream::Folded folded) {
+      runner_.stream().Push(std::move(piece), std::move(folded));
+    });
+    return runner_.OpenStream(request, spec, [this] {
+      pieces_->Start();
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status OnInputEnd() override {
+    if (!begun_) return Call::OnInputEnd();
+    ABSL_RETURN_IF_ERROR(pieces_->CheckComplete());
+    runner_.CloseStream();
+    return absl::OkStatus();
+  }
+
+  absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    runner_.CloseFile();
+    if (!outcome.ok()) return outcome.status();
+    v1::ReduceStreamResponse head;
+    runner_.FillResponseHead(*outcome, *head.mutable_response());
+    return writer_.Start(head, std::move(outcome->results));
+  }
+
+  absl::Status OnSent() override { return writer_.SendNext(); }
+
+  bool begun_ = false;
+  std::optional<PieceReader> pieces_;
+  PieceWriter writer_{*this};
+  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
+};
+
+}  // namespace
+
+std::shared_ptr<Call> NewReduce(const CallSite& site) { return std::make_shared<ReduceCall>(site); }
+
+std::shared_ptr<Call> NewReduceStream(const CallSite& site) {
+  return std::make_shared<ReduceStreamCall>(site);
+}
+
+std::shared_ptr<Call> NewReduceBatch(const CallSite& site) {
+  return std::make_shared<ReduceBatchCall>(site);
+}
+
+}  // namespace sumac::server

@@ -1,0 +1,220 @@
+// PutTensor, DeleteTensor and ListTensors.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "proto/convert.h"
+#include "server/handlers/handlers.h"
+#include "server/transport/piece_reader.h"
+
+namespace sumac::server {
+namespace {
+
+// With the longest names and shapes, a page stays under a client's usual 4 MiB.
+constexpr int kMaxPageSize = 1000;
+// A century: for ever in practice, and far from overflowing the clock.
+constexpr double kLongestTtlSeconds = 3.2e9;
+// Copying more than this has no place on one of gRPC's threads.
+constexpr size_t kInlineCopyBytes = 2 << 20;
+
+void Describe(const StoredTensor& tensor, v1::StoredTensorInfo& info) {
+  info.set_name(tensor.name);
+  info.set_version(tensor.version);
+  SpecToProto(tensor.spec, info);
+  info.set_device(ToProto(tensor.device));
+  info.set_size_bytes(tensor.spec.bytes());
+  if (tensor.expiry) {
+    const std::chrono::duration<double> left = *tensor.expiry - Clock::now();
+    info.set_expires_in_seconds(std::max(left.count(), 0.0));
+  }
+}
+
+class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  absl::Status OnRequest(v1::PutTensorRequest& message) override {
+    if (!pieces_) return Open(message);
+    absl::Cord piece = message.data();
+    message.clear_data();
+    if (message.ByteSizeLong() != 0) {
+      return absl::InvalidArgumentError(
+          "a later message has more than data; only the first describes the tensor");
+    }
+    return pieces_->Take(std::move(piece));
+  }
+
+  absl::Status Open(const v1::PutTensorRequest& message) {
+    if (!message.has_tensor()) {
+      return absl::InvalidArgumentError("the first message must have name and tensor");
+    }
+    const double ttl = message.ttl_seconds();
+    if (ttl < 0 || !std::isfinite(ttl)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "ttl_seconds is ", ttl, "; it must be positive and finite, or 0 for until deleted"));
+    }
+    ttl_ = std::chrono::ceil<Clock::duration>(
+        std::chrono::duration<double>(std::min(ttl, kLongestTtlSeconds)));
+    overwrite_ = message.overwrite();
+    ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(message.tensor()));
+    ABSL_ASSIGN_OR_RETURN(const Device device, DeviceFromProto(message.device()));
+    absl::Cord first;
+    if (HasElements(message.tensor())) {
+      ABSL_ASSIGN_OR_RETURN(first, ElementsFromProto(message.tensor(), spec));
+    }
+    first.Append(message.data());
+
+    const bool on_gpu = device == Device::kCuda;
+    ABSL_ASSIGN_OR_RETURN(
+        tensor_,
+        runtime().store.Begin(message.name(), spec, on_gpu ? device : Device::kCpu, overwrite_));
+    if (on_gpu) {
+      ABSL_ASSIGN_OR_RETURN(upload_, runtime().engine->OpenGpuUpload(spec));
+    }
+    request_.Clear();
+    pieces_.emplace(*this, spec, std::bind_front(&PutTensorCall::Copy, this));
+    const int64_t host_bytes = on_gpu ? 0 : spec.bytes();
+    return Reserve(host_bytes, [this, host_bytes, first](absl::Status granted) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(granted);
+      memory().reservation().MoveTo(tensor_->memory, host_bytes);
+      return Receive(first);
+    });
+  }
+
+  absl::Status Receive(absl::Cord first) {
+    if (upload_ == nullptr) {
+      ABSL_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(tensor_->spec.bytes()));
+      next_ = buffer.data();
+      tensor_->source = std::make_shared<MemorySource>(std::move(buffer));
+    }
+    if (!first.empty()) return pieces_->Take(std::move(first));
+    pieces_->Start();
+    return absl::OkStatus();
+  }
+
+  // A stored tensor is copied out of its Cord: that would keep gRPC's buffers, and reduce slower.
+  void Copy(absl::Cord piece, Stream::Folded copied) {
+    if (upload_ != nullptr) return upload_->Push(std::move(piece), std::move(copied));
+    std::byte* const to = std::exchange(next_, next_ + piece.size());
+    if (piece.size() <= kInlineCopyBytes) {
+      CopyCordTo(piece, to);
+      return std::move(copied)(absl::OkStatus());
+    }
+    ++copies_;
+    Offload(
+        [tensor = tensor_, piece = std::move(piece), to]() mutable {
+          CopyCordTo(std::exchange(piece, {}), to);
+          return std::move(tensor);
+        },
+        [this, copied = std::move(copied)](const std::shared_ptr<StoredTensor>&) mutable {
+          std::move(copied)(absl::OkStatus());
+          return --copies_ == 0 && complete_ ? Publish() : absl::OkStatus();
+        });
+  }
+
+  absl::Status OnInputEnd() override {
+    if (!pieces_) return Call::OnInputEnd();
+    ABSL_RETURN_IF_ERROR(pieces_->CheckComplete());
+    complete_ = true;
+    if (upload_ == nullptr) return copies_ == 0 ? Publish() : absl::OkStatus();
+    upload_->Close(Resume([this](absl::StatusOr<std::shared_ptr<const Source>> source) {
+      if (!source.ok()) return source.status();
+      tensor_->source = *std::move(source);
+      return Publish();
+    }));
+    return absl::OkStatus();
+  }
+
+  absl::Status Publish() {
+    ABSL_RETURN_IF_ERROR(runtime().store.Publish(tensor_, ttl_, overwrite_));
+    v1::PutTensorResponse response;
+    Describe(*tensor_, *response.mutable_info());
+    return Reply(response);
+  }
+
+  void OnEnd() override {
+    upload_.reset();
+    tensor_.reset();
+  }
+
+  Clock::duration ttl_{};
+  bool overwrite_ = false;
+  std::shared_ptr<StoredTensor> tensor_;
+  std::unique_ptr<GpuUpload> upload_;
+  std::optional<PieceReader> pieces_;
+  // In host memory: where the next piece goes, and how many are being copied by workers.
+  std::byte* next_ = nullptr;
+  int copies_ = 0;
+  bool complete_ = false;
+};
+
+class DeleteTensorCall final : public CallOf<v1::DeleteTensorRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  absl::Status OnRequest(v1::DeleteTensorRequest& request) override {
+    ABSL_RETURN_IF_ERROR(runtime().store.Delete(request.name(), request.version()));
+    return Reply(v1::DeleteTensorResponse());
+  }
+};
+
+class ListTensorsCall final : public CallOf<v1::ListTensorsRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  // A page's token stands for its last name, so puts and deletions never shift the pages.
+  absl::Status OnRequest(v1::ListTensorsRequest& request) override {
+    if (request.page_size() < 0) {
+      return absl::InvalidArgumentError(absl::StrCat("page_size is ", request.page_size(),
+                                                     "; it must be positive, or 0 for the most"));
+    }
+    std::string token;
+    if (!request.page_token().empty() &&
+        !(absl::WebSafeBase64Unescape(request.page_token(), &token) && token.starts_with('>'))) {
+      return absl::InvalidArgumentError(absl::StrCat("page_token is '", request.page_token(),
+                                                     "'; it must be a next_page_token, or empty"));
+    }
+    const size_t size =
+        request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+    std::vector<std::shared_ptr<const StoredTensor>> page;
+    if (request.name().empty()) {
+      page = runtime().store.List(token.erase(0, 1), size + 1);
+    } else if (auto found = runtime().store.Find(request.name(), ""); found.ok()) {
+      page.push_back(*std::move(found));
+    }
+    v1::ListTensorsResponse response;
+    if (page.size() > size) {
+      page.pop_back();
+      response.set_next_page_token(absl::WebSafeBase64Escape(">" + page.back()->name));
+    }
+    for (const auto& tensor : page) {
+      if (!Withhold(tensor->spec.dtype, request, response))
+        Describe(*tensor, *response.add_tensors());
+    }
+    return Reply(response);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Call> NewPutTensor(const CallSite& site) {
+  return std::make_shared<PutTensorCall>(site);
+}
+
+std::shared_ptr<Call> NewDeleteTensor(const CallSite& site) {
+  return std::make_shared<DeleteTensorCall>(site);
+}
+
+std::shared_ptr<Call> NewListTensors(const CallSite& site) {
+  return std::make_shared<ListTensorsCall>(site);
+}
+
+}  // namespace sumac::server
