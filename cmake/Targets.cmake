@@ -16,12 +16,20 @@ set(sumac_test_headers <random> <gmock/gmock.h> <gtest/gtest.h>)
 # Optimizing a test's own code takes longer than it saves.
 set(sumac_test_options $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
+# GCC never writes the same precompiled header twice, so ccache knows one by its headers and by the
+# versions of their libraries instead.
+function(sumac_precompile_headers target headers versions)
+  target_precompile_headers(${target} PRIVATE ${headers})
+  file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${headers} ${CMAKE_CXX_COMPILER_VERSION} ${versions}")
+endfunction()
+
 function(sumac_precompile target grpc test)
   set(pch sumac_pch)
   set(headers ${sumac_core_headers})
   set(deps absl::statusor)
   set(options)
-  set(versions ${CMAKE_CXX_COMPILER_VERSION} ${absl_VERSION})
+  set(versions ${absl_VERSION})
   if(grpc)
     string(APPEND pch _grpc)
     list(APPEND headers ${sumac_grpc_headers})
@@ -40,9 +48,7 @@ function(sumac_precompile target grpc test)
     add_library(${pch} OBJECT ${PROJECT_BINARY_DIR}/${pch}.cc)
     target_link_libraries(${pch} PRIVATE ${deps})
     target_compile_options(${pch} PRIVATE ${options})
-    target_precompile_headers(${pch} PRIVATE ${headers})
-    # GCC never writes the same precompiled header twice, so ccache knows one by this instead.
-    file(CONFIGURE OUTPUT CMakeFiles/${pch}.dir/cmake_pch.hxx.gch.sum CONTENT "${headers} ${versions}")
+    sumac_precompile_headers(${pch} "${headers}" "${versions}")
   endif()
   target_link_libraries(${target} PRIVATE ${deps})
   target_compile_options(${target} PRIVATE ${options})

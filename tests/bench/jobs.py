@@ -36,7 +36,7 @@ def in_turns(ways, rounds):
     order = np.random.default_rng(0)
     for _ in range(1 + rounds):
         for name in order.permutation(list(ways)):
-            time.sleep(0.03)  # PyTorch's threads spin for a while after their work.
+            time.sleep(0.25)  # PyTorch's threads spin for up to 0.2 s after their work.
             start = time.perf_counter()
             answers[name] = ways[name]()
             seconds[name].append(time.perf_counter() - start)
@@ -45,10 +45,12 @@ def in_turns(ways, rounds):
 
 def array_job(client, path, op, axis, rounds):
     """Prints the times, and gives Sumac's speed against the better peer's."""
+    # Each of the three has opened the file, and the first round is not counted.
+    handle = client.file(path.name)
     mapped = np.load(path, mmap_mode="r")
     tensor = torch.from_numpy(mapped)
     ways = {
-        "Sumac": lambda: getattr(client, op)(client.file(path.name), axis=axis),
+        "Sumac": lambda: getattr(client, op)(handle, axis=axis),
         "NumPy": lambda: getattr(mapped, op)(axis),
         "PyTorch": lambda: getattr(tensor, op)(axis),
     }

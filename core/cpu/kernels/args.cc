@@ -1,14 +1,9 @@
 // The kernels of argmin and argmax. policy-inl.h says what a policy is.
 
+#include "core/cpu/kernels/extreme-inl.h"
 #include "core/cpu/kernels/kernels.h"
 #include "core/ops/extremes.h"
 #include "core/tensor/small_floats.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/args.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
-#include "core/cpu/kernels/extreme-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
@@ -111,7 +106,9 @@ FoldKernel ArgKernel(bool skip_nan) {
   return KernelOf<ArgLanes<kEnd, T, false>, ArgRows<kEnd, T, false>>();
 }
 
-FoldKernel Find(StateKind kind, DType dtype, bool skip_nan) {
+}  // namespace
+
+FoldKernel FindArgKernel(StateKind kind, DType dtype, bool skip_nan) {
   return VisitElement(dtype, [=]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T> || IntegerOrBool<T>) {
       if (kind == StateKind::kArgmin) return ArgKernel<End::kMin, T>(skip_nan);
@@ -121,18 +118,5 @@ FoldKernel Find(StateKind kind, DType dtype, bool skip_nan) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindArgKernel(StateKind kind, DType dtype, bool skip_nan) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype, skip_nan);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

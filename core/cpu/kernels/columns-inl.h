@@ -1,11 +1,7 @@
 // The inner loop over the columns of one panel, written once for all states.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_COLUMNS_INL_H_
-#endif
 
 #include <algorithm>
 #include <cstring>

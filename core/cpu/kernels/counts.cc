@@ -3,13 +3,8 @@
 #include "core/ops/counts.h"
 
 #include "core/cpu/kernels/kernels.h"
-#include "core/tensor/small_floats.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/counts.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
 #include "core/cpu/kernels/loops-inl.h"
+#include "core/tensor/small_floats.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
@@ -85,7 +80,9 @@ FoldKernel TruthKernel(StateKind kind) {
   return {};
 }
 
-FoldKernel Find(StateKind kind, DType dtype) {
+}  // namespace
+
+FoldKernel FindCountKernel(StateKind kind, DType dtype) {
   return VisitElement(dtype, [=]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T>) {
       if (kind == StateKind::kNonfiniteCount) return KernelOf<CountLanes<Counted::kNonfinite, T>>();
@@ -100,18 +97,5 @@ FoldKernel Find(StateKind kind, DType dtype) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindCountKernel(StateKind kind, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

@@ -1,11 +1,7 @@
 // The policy that finds the least or greatest element. The args and logsumexp build on it.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_EXTREME_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_EXTREME_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_EXTREME_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_EXTREME_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_EXTREME_INL_H_
-#endif
 
 #include "core/cpu/kernels/loops-inl.h"
 #include "core/ops/extremes.h"

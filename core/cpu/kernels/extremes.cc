@@ -2,19 +2,14 @@
 
 #include "core/ops/extremes.h"
 
-#include "core/cpu/kernels/kernels.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/extremes.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
 #include "core/cpu/kernels/extreme-inl.h"
+#include "core/cpu/kernels/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
-namespace {
+namespace {}  // namespace
 
-FoldKernel Find(StateKind kind, DType dtype) {
+FoldKernel FindExtremeKernel(StateKind kind, DType dtype) {
   return VisitElement(dtype, [=]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T> || HalfFloat<T>) {
       if (kind == StateKind::kAbsMax)
@@ -28,18 +23,5 @@ FoldKernel Find(StateKind kind, DType dtype) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindExtremeKernel(StateKind kind, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

@@ -1,11 +1,7 @@
 // Loads elements of any dtype into the lanes that a kernel computes in.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_LOAD_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_LOAD_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_LOAD_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_LOAD_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_LOAD_INL_H_
-#endif
 
 #include <cstdint>
 #include <cstring>

@@ -1,11 +1,7 @@
 // Gathers the inner loops of a policy, which policy-inl.h describes.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_LOOPS_INL_H_
-#endif
 
 #include "core/cpu/kernels/columns-inl.h"
 #include "core/cpu/kernels/panels-inl.h"

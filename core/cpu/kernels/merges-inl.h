@@ -1,11 +1,7 @@
 // Merges many states at once.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_MERGES_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_MERGES_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_MERGES_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_MERGES_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_MERGES_INL_H_
-#endif
 
 #include <algorithm>
 

@@ -50,13 +50,17 @@ void FoldLongRows(const InnerLoops& loops, const Matrix& matrix, int64_t first_i
   }
 }
 
+Passes AllPasses(const InnerLoops& loops, size_t rows, size_t width) {
+  return {0, PassesOver(rows), rows * width * loops.value_size >= kLargePanelBytes};
+}
+
 // Memory would stand idle while a whole strip is drained. So the last pass over a wide one goes in
 // pieces, each of which is drained while the next is fetched.
 void FoldStrip(const InnerLoops& loops, ColumnBlock block, size_t width, std::byte* spill,
                const Sink& sink, size_t column) {
   const size_t most = 8 * loops.line;
-  const size_t all = PassesOver(block.rows);
-  Passes passes = {0, all, block.rows * width * loops.value_size >= kLargePanelBytes};
+  Passes passes = AllPasses(loops, block.rows, width);
+  const size_t all = passes.end;
   const bool in_pieces = block.stride >= 256 * loops.line;
   if (in_pieces && all > 1 && width >= 2 * most) {
     loops.add_block(block, width, {0, all - 1, passes.large}, spill);
@@ -71,12 +75,20 @@ void FoldStrip(const InnerLoops& loops, ColumnBlock block, size_t width, std::by
   }
 }
 
-void FoldStrips(const InnerLoops& loops, const Matrix& matrix, int64_t first_index, Sink sink) {
+void FoldStrips(const InnerLoops& loops, const Matrix& matrix, int64_t first_index,
+                const Sink& given) {
   const size_t size = ValuesIn(loops, matrix.columns);
   const size_t stride = ValuesIn(loops, matrix.stride);
   const size_t rows = matrix.rows;
   const size_t strip = kStripBytes / kCacheLine * loops.line;
   Spill spill;
+  // A small matrix is one block, and the loops below would cost a tenth of it.
+  if (rows <= loops.column_steps && std::max(size, stride) < strip) {
+    const ColumnBlock block = {matrix.data, rows, stride, first_index, matrix.ahead};
+    loops.add_block(block, size, AllPasses(loops, rows, size), spill.lanes);
+    return loops.drain(spill.lanes, matrix.columns, block, given, 0);
+  }
+  Sink sink = given;
   for (size_t row = 0; row < rows; row += loops.column_steps, sink.fresh = false) {
     for (size_t column = 0; column < size; column += strip) {
       const ColumnBlock block = {matrix.data + (row * stride + column) * loops.value_size,
@@ -226,7 +238,8 @@ void FoldKernel::Rows(const Matrix& matrix, int64_t first_index, const Sink& sin
 }
 
 void FoldKernel::Columns(const Matrix& matrix, int64_t first_index, const Sink& sink) const {
-  (matrix.panels > 1 ? FoldPanels : FoldStrips)(*loops, matrix, first_index, sink);
+  if (matrix.panels > 1) return FoldPanels(*loops, matrix, first_index, sink);
+  FoldStrips(*loops, matrix, first_index, sink);
 }
 
 bool FoldKernel::Writes(const Finishing& finishing, bool by_rows) const {

@@ -1,12 +1,8 @@
 // The inner loop over the columns of many small panels, as in [N, 3, 3], written once for all
 // states.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_PANELS_INL_H_
-#endif
 
 #include <algorithm>
 

@@ -15,12 +15,8 @@
 //   Writes(finishing)         whether Write can make that result
 //   Write(spill, count, finishing, result)   what Column and the state's own finish would give
 
-#if defined(SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_POLICY_INL_H_
-#endif
 
 #include <algorithm>
 #include <cstdint>

@@ -3,11 +3,6 @@
 #include "core/ops/products.h"
 
 #include "core/cpu/kernels/kernels.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/products.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
 #include "core/cpu/kernels/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -151,7 +146,9 @@ struct IntegerProductLanes : L {
   }
 };
 
-FoldKernel Find(StateKind kind, DType dtype) {
+}  // namespace
+
+FoldKernel FindProductKernel(StateKind kind, DType dtype) {
   return VisitElement(dtype, [kind]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T>) {
       if (kind == StateKind::kProduct) return KernelOf<FloatProductLanes<T>>();
@@ -164,18 +161,5 @@ FoldKernel Find(StateKind kind, DType dtype) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindProductKernel(StateKind kind, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

@@ -4,11 +4,6 @@
 #include <array>
 
 #include "core/cpu/kernels/kernels.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/rewrites.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
 #include "core/cpu/kernels/policy-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -40,16 +35,6 @@ void Widen(const std::byte* in_bytes, int64_t count, double zero_point, double s
   }
 }
 
-WidenFn FindWiden(DType from, DType to) {
-  return VisitElement(from, [to]<class T>(std::type_identity<T>) -> WidenFn {
-    if constexpr (sizeof(T) <= 2) {
-      if (to == DType::kFloat32) return &Widen<T, float>;
-    }
-    if constexpr (IntegerOrBool<T>) return &Widen<T, double>;
-    return nullptr;
-  });
-}
-
 template <class T, bool kComplex>
 void ReplaceNan(const std::byte* in_bytes, int64_t count, double fill, std::byte* out_bytes) {
   const hn::ScalableTag<T> d;
@@ -67,12 +52,6 @@ void ReplaceNan(const std::byte* in_bytes, int64_t count, double fill, std::byte
     hn::StoreU(replace(hn::LoadU(d, in + i)), d, out + i);
   }
   if (i < size) hn::StoreN(replace(hn::LoadN(d, in + i, size - i)), d, out + i, size - i);
-}
-
-ReplaceNanFn FindReplaceNan(DType dtype) {
-  if (dtype == DType::kComplex64) return &ReplaceNan<float, true>;
-  if (dtype == DType::kComplex128) return &ReplaceNan<double, true>;
-  return dtype == DType::kFloat32 ? &ReplaceNan<float, false> : &ReplaceNan<double, false>;
 }
 
 // Shuffles stay within 16-byte blocks, and wider vectors than two of those gain little.
@@ -194,7 +173,25 @@ void Gather(const std::byte* HWY_RESTRICT in, const int32_t* row_offsets, int64_
   }
 }
 
-RegroupKernel FindRegroup(int64_t element_size) {
+}  // namespace
+
+WidenFn FindWidenKernel(DType from, DType to) {
+  return VisitElement(from, [to]<class T>(std::type_identity<T>) -> WidenFn {
+    if constexpr (sizeof(T) <= 2) {
+      if (to == DType::kFloat32) return &Widen<T, float>;
+    }
+    if constexpr (IntegerOrBool<T>) return &Widen<T, double>;
+    return nullptr;
+  });
+}
+
+ReplaceNanFn FindReplaceNanKernel(DType dtype) {
+  if (dtype == DType::kComplex64) return &ReplaceNan<float, true>;
+  if (dtype == DType::kComplex128) return &ReplaceNan<double, true>;
+  return dtype == DType::kFloat32 ? &ReplaceNan<float, false> : &ReplaceNan<double, false>;
+}
+
+RegroupKernel FindRegroupKernel(int64_t element_size) {
   switch (element_size) {
     case 1:
       return {&Transpose<uint8_t>, &Gather<1>};
@@ -209,26 +206,5 @@ RegroupKernel FindRegroup(int64_t element_size) {
   }
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(FindWiden);
-HWY_EXPORT(FindReplaceNan);
-HWY_EXPORT(FindRegroup);
-
-WidenFn FindWidenKernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(FindWiden)(from, to); }
-
-ReplaceNanFn FindReplaceNanKernel(DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(FindReplaceNan)(dtype);
-}
-
-RegroupKernel FindRegroupKernel(int64_t element_size) {
-  return HWY_DYNAMIC_DISPATCH(FindRegroup)(element_size);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

@@ -1,12 +1,8 @@
 // The inner loop over rows of a few vectors. It joins the lanes of many rows at once, so that each
 // ends up in one lane, like a column.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_SHORT_ROWS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_SHORT_ROWS_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_SHORT_ROWS_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_SHORT_ROWS_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_SHORT_ROWS_INL_H_
-#endif
 
 #include <algorithm>
 

@@ -1,11 +1,7 @@
 // Takes accumulators into a spill, and from there to a sink.
 
-#if defined(SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
-#undef SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
-#else
+#ifndef SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
 #define SUMAC_CORE_CPU_KERNELS_SPILL_INL_H_
-#endif
 
 #include "core/cpu/kernels/merges-inl.h"
 #include "core/cpu/kernels/policy-inl.h"

@@ -3,14 +3,9 @@
 #include <algorithm>
 
 #include "core/cpu/kernels/kernels.h"
+#include "core/cpu/kernels/merges-inl.h"
 #include "core/ops/finish.h"
 #include "core/ops/visit_state.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/states.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
-#include "core/cpu/kernels/merges-inl.h"
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
 
@@ -171,7 +166,9 @@ bool FinishAll(const std::byte* state_bytes, const std::byte* nan_bytes, int64_t
   return fit;
 }
 
-StateKernel Find(StateKind kind, DType dtype) {
+}  // namespace
+
+StateKernel FindStateKernel(StateKind kind, DType dtype) {
   return VisitState(kind, dtype, []<class State>(std::type_identity<State>) {
     StateKernel kernel = {sizeof(State), &Start<State>, &Merge<State>, nullptr, &FinishAll<State>};
     if constexpr (requires { &State::index; }) kernel.reindex = &Reindex<State>;
@@ -181,25 +178,5 @@ StateKernel Find(StateKind kind, DType dtype) {
 
 int64_t Target() { return HWY_TARGET; }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-HWY_EXPORT(Target);
-
-StateKernel FindStateKernel(StateKind kind, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype);
-}
-
-const char* SimdTarget() {
-  const int64_t target = HWY_DYNAMIC_DISPATCH(Target)();
-  // Highway has a name of its own for it.
-  return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

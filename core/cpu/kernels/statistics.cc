@@ -2,16 +2,11 @@
 
 #include <numbers>
 
+#include "core/cpu/kernels/extreme-inl.h"
 #include "core/cpu/kernels/kernels.h"
 #include "core/ops/log_sum_exp.h"
 #include "core/ops/moments.h"
 #include "core/tensor/small_floats.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/statistics.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
-#include "core/cpu/kernels/extreme-inl.h"
 #include "hwy/contrib/math/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -209,7 +204,9 @@ struct LogSumExpRows : L {
   }
 };
 
-FoldKernel Find(StateKind kind, DType dtype, bool skip_nan) {
+}  // namespace
+
+FoldKernel FindStatisticKernel(StateKind kind, DType dtype, bool skip_nan) {
   return VisitElement(dtype, [=]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T>) {
       if (kind == StateKind::kLogSumExp) return KernelOf<LogSumExpLanes<T>, LogSumExpRows<T>>();
@@ -222,18 +219,5 @@ FoldKernel Find(StateKind kind, DType dtype, bool skip_nan) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindStatisticKernel(StateKind kind, DType dtype, bool skip_nan) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype, skip_nan);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE

@@ -3,11 +3,6 @@
 #include "core/ops/sums.h"
 
 #include "core/cpu/kernels/kernels.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/kernels/sums.cc"
-#include "hwy/foreach_target.h"
-// These must follow foreach_target.h.
 #include "core/cpu/kernels/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -182,7 +177,9 @@ struct WideSumLanes : Summing<L> {
   }
 };
 
-FoldKernel Find(StateKind kind, DType dtype) {
+}  // namespace
+
+FoldKernel FindSumKernel(StateKind kind, DType dtype) {
   return VisitElement(dtype, [kind]<class T>(std::type_identity<T>) -> FoldKernel {
     if constexpr (WideFloat<T> || HalfFloat<T>) {
       if (kind == StateKind::kSum) return KernelOf<FloatSumLanes<Term::kValue, T>>();
@@ -201,18 +198,5 @@ FoldKernel Find(StateKind kind, DType dtype) {
   });
 }
 
-}  // namespace
 }  // namespace sumac::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace sumac::cpu {
-
-HWY_EXPORT(Find);
-
-FoldKernel FindSumKernel(StateKind kind, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(Find)(kind, dtype);
-}
-
-}  // namespace sumac::cpu
-#endif  // HWY_ONCE
