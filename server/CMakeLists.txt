@@ -15,7 +15,7 @@ if(SUMAC_SANITIZE)
     PROPERTIES COMPILE_DEFINITIONS SUMAC_SANITIZED)
 else()
   # CLI11 runs once, and takes long to optimize.
-  set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
 endif()
 if(SUMAC_CORE_ONLY)
   return()

@@ -5,5 +5,6 @@ sumac_library(sumac_cli
 
 sumac_program(sumac SOURCES flags.cc main.cc DEPS sumac_cli sumac_load absl::log_globals CLI11::CLI11)
 target_compile_definitions(sumac PRIVATE SUMAC_VERSION="${PROJECT_VERSION}")
-# CLI11 takes three times as long to compile with optimization, and runs once.
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+# CLI11 runs once, and takes long to optimize. With -O0 the linker would give its slow copies of
+# std::string's functions to the whole program.
+set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)

@@ -104,9 +104,12 @@ class JsonOutput final : public Output {
   }
 
   void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
-    Json json = {{"tensors", ArrayOf(rows, StatsJson)}};
-    if (!warnings.empty()) json["warnings"] = ArrayOf(warnings, std::identity());
-    Write(json);
+    out_ << R"({"tensors":[)";
+    for (const StatsRow& row : rows)
+      out_ << (&row == rows.data() ? "" : ",") << Dump(StatsJson(row));
+    out_ << ']';
+    if (!warnings.empty()) out_ << R"(,"warnings":)" << Dump(ArrayOf(warnings, std::identity()));
+    out_ << "}\n";
   }
 
   void Stored(const StoredInfo& tensor) override { Write(StoredJson(tensor)); }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 
@@ -77,7 +78,11 @@ bool IsUtf8(std::string_view text) {
 std::string Escaped(std::string_view text) {
   std::string escaped;
   escaped.reserve(text.size());
-  while (!text.empty()) {
+  while (true) {
+    const size_t plain = std::ranges::find_if_not(text, absl::ascii_isprint) - text.begin();
+    escaped += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) return escaped;
     const std::optional<Character> next = FirstCharacter(text);
     const std::string_view bytes = text.substr(0, next ? next->bytes : 1);
     text.remove_prefix(bytes.size());
@@ -89,7 +94,6 @@ std::string Escaped(std::string_view text) {
       escaped += bytes;
     }
   }
-  return escaped;
 }
 
 std::string Quoted(std::string_view text) {

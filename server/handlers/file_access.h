@@ -10,6 +10,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -26,18 +27,28 @@ class FileAccess {
   // Runs `work`, which may block and may be run twice, and then `step` on its result.
   template <typename Work, typename Step>
   void Run(Work work, Step step) {
+    auto in_haste = [this, work] {
+      hurry_ = {.until = Clock::now() + kTimeOnWorker};
+      return work();
+    };
+    auto then = [this, work, step](auto result) {
+      if (!hurry_.gave_up) return step(std::move(result));
+      Close();
+      hurry_ = {.until = Clock::time_point::max(), .slow_is_fine = true};
+      call_.Offload(work, step, &call_.runtime().slow_files);
+      return absl::OkStatus();
+    };
+    // The next item of a batch is often still on the worker, and quicker than waking another.
+    if (std::this_thread::get_id() == worker_ && Clock::now() < turn_ends_) {
+      return call_.Resume(then)(in_haste());
+    }
     call_.Offload(
-        [this, work] {
-          hurry_ = {.until = Clock::now() + kTimeOnWorker};
-          return work();
+        [this, in_haste] {
+          worker_ = std::this_thread::get_id();
+          turn_ends_ = Clock::now() + kTurn;
+          return in_haste();
         },
-        [this, work, step](auto result) {
-          if (!hurry_.gave_up) return step(std::move(result));
-          Close();
-          hurry_ = {.until = Clock::time_point::max(), .slow_is_fine = true};
-          call_.Offload(work, step, &call_.runtime().slow_files);
-          return absl::OkStatus();
-        });
+        then);
   }
 
   // For the work. The file stays open until Close or the next path, so that the items of a batch
@@ -51,9 +62,13 @@ class FileAccess {
 
  private:
   static constexpr std::chrono::milliseconds kTimeOnWorker{2};
+  static constexpr std::chrono::microseconds kTurn{250};
 
   Call& call_;
   Hurry hurry_;
+  // Where the latest work ran, and until when more may follow it there.
+  std::thread::id worker_;
+  Clock::time_point turn_ends_;
   std::string path_;
   std::unique_ptr<TensorFile> file_;
 };

@@ -1,5 +1,6 @@
 """The messages of one streamed call, in both directions."""
 
+import functools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
@@ -79,10 +80,20 @@ def state_messages(states: Sequence[Array], piece_bytes: int) -> Messages:
             yield _with_data(pb.StatePiece(state_index=index), piece), len(piece)
 
 
+@functools.cache
+def _keep_freed_pieces() -> None:
+    """glibc keeps freed memory up to twice the largest block that it has seen freed.
+
+    Without this it would return each piece's pages to the system, and fault the next piece's in.
+    """
+    np.empty(16 << 20, np.uint8)
+
+
 class Upload:
     """Counts the bytes of a stream's messages as gRPC takes them."""
 
     def __init__(self, messages: Messages, to_send: int, report: Report):
+        _keep_freed_pieces()
         self._messages = messages
         self._report = report
         # A server that replies early has the sending and the reading thread count at once.

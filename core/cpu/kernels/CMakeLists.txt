@@ -21,12 +21,11 @@ target_compile_definitions(sumac_kernels INTERFACE "SUMAC_SIMD_TARGETS=(${simd_m
 set(options -fno-math-errno -fno-trapping-math
   $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic --param=vect-epilogues-nomask=0>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # These passes take a seventh of the optimizer's time, and find nothing in code that is vectors
-  # already. Without jump threading or PRE, some loops over short rows take a quarter longer.
+  # These passes take a tenth of the optimizer's time, and find nothing in code that is vectors
+  # already. Jump threading, PRE and CSE must stay: without them some loops take a quarter longer.
   list(APPEND options
-    -fno-crossjumping -fno-cse-follow-jumps -fno-gcse -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf
-    -fno-ipa-modref -fno-ipa-vrp -fno-optimize-strlen -fno-rerun-cse-after-loop -fno-store-merging
-    -fno-tree-bit-ccp -fno-tree-tail-merge -fno-tree-vrp)
+    -fno-crossjumping -fno-ipa-bit-cp -fno-ipa-cp -fno-ipa-icf -fno-ipa-modref -fno-ipa-vrp
+    -fno-optimize-strlen -fno-store-merging -fno-tree-bit-ccp -fno-tree-tail-merge -fno-tree-vrp)
 endif()
 if(SUMAC_SANITIZE STREQUAL "address")
   # Every access is still checked. Tracking each inlined vector as well takes four times as long.
