@@ -38,52 +38,52 @@ absl::StatusOr<Block> InputInMemory(const Runtime& runtime, const v1::ReduceRequ
 
 }  // namespace
 
-absl::StatusOr<Block> JobRunner::InputInFile(const v1::FileTensor& named, Job& job) {
+absl::StatusOr<Block> JobRunner::InputInFile(const v1::FileTensor& named) {
   ABSL_ASSIGN_OR_RETURN(TensorFile* const file, files_.Open(named.path()));
   ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
-  for (const std::string& warning : file->warnings()) job.warnings.push_back(Printable(warning));
+  for (const std::string& warning : file->warnings()) job_.warnings.push_back(Printable(warning));
   return BlockInPlace(tensor);
 }
 
-absl::StatusOr<JobRunner::Job> JobRunner::Prepare(const v1::ReduceRequest& request,
-                                                  std::optional<int64_t> reply_room,
-                                                  const TensorSpec* streamed) {
+absl::Status JobRunner::Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
+                                const TensorSpec* streamed) {
   const Runtime& runtime = call_.runtime();
-  Job job;
+  job_.warnings.clear();
   Query query{.partial = PartialFromProto(request)};
   ABSL_ASSIGN_OR_RETURN(query.reduction, ReductionFromProto(request));
   ABSL_ASSIGN_OR_RETURN(query.slices, SlicesFromProto(request));
-  ABSL_ASSIGN_OR_RETURN(job.device, DeviceFromProto(request.device()));
-  if (query.reduction.ops.size() == 1) job.only_op = query.reduction.ops.front();
+  ABSL_ASSIGN_OR_RETURN(job_.device, DeviceFromProto(request.device()));
+  const std::vector<Op>& ops = query.reduction.ops;
+  job_.only_op = ops.size() == 1 ? std::optional(ops.front()) : std::nullopt;
 
   ABSL_ASSIGN_OR_RETURN(const Block block, streamed != nullptr  ? Block{*streamed}
-                                           : request.has_file() ? InputInFile(request.file(), job)
+                                           : request.has_file() ? InputInFile(request.file())
                                                                 : InputInMemory(runtime, request));
-  ABSL_ASSIGN_OR_RETURN(job.query, Resolve(block, std::move(query)));
-  job.input_bytes = job.query.input.spec.bytes();
+  ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(block, std::move(query)));
+  job_.input_bytes = job_.query.input.spec.bytes();
 
-  const int64_t results = job.query.result_bytes();
-  job.value_lists = reply_room && WantsValueLists(request);
+  const int64_t results = job_.query.result_bytes();
+  job_.value_lists = reply_room && WantsValueLists(request);
   int64_t lists = 0;
-  job.reply_bytes = results;
-  for (const TensorSpec& result : job.query.results) {
-    job.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.shape);
-    if (job.value_lists && results <= *reply_room) lists += ValueListBytes(result);
+  job_.reply_bytes = results;
+  for (const TensorSpec& result : job_.query.results) {
+    job_.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.shape);
+    if (job_.value_lists && results <= *reply_room) lists += ValueListBytes(result);
   }
   int64_t warnings = 0;
-  for (const std::string& warning : job.warnings)
+  for (const std::string& warning : job_.warnings)
     warnings += kResultWireBytes + std::ssize(warning);
-  job.reply_bytes += lists + warnings;
-  if (reply_room && job.reply_bytes > *reply_room) {
+  job_.reply_bytes += lists + warnings;
+  if (reply_room && job_.reply_bytes > *reply_room) {
     return absl::ResourceExhaustedError(absl::StrCat(
-        "the results take up to ", job.reply_bytes, " bytes, and the reply has room for ",
+        "the results take up to ", job_.reply_bytes, " bytes, and the reply has room for ",
         *reply_room, "; ask with ReduceStream, or raise --max-message-size"));
   }
   // Lists and warnings are there twice: in the message, and serialized.
-  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job.query.results);
-  job.reply_memory = CappedSum({results, packaging});
-  job.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job.query)), packaging});
-  return job;
+  const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job_.query.results);
+  job_.reply_memory = CappedSum({results, packaging});
+  job_.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job_.query)), packaging});
+  return absl::OkStatus();
 }
 
 template <typename Start>
@@ -94,9 +94,7 @@ absl::Status JobRunner::Reserve(Start start) {
   return call_.Reserve(job_.memory, [this, start = std::move(start),
                                      since = Clock::now()](absl::Status granted) mutable {
     waited_seconds_ = Seconds(Clock::now() - since);
-    if (granted.ok()) return start();
-    job_ = {};
-    return finished_(std::move(granted));
+    return granted.ok() ? start() : Refuse(std::move(granted));
   });
 }
 
@@ -106,13 +104,18 @@ absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int6
     return Admit(Prepare(request, reply_room));
   }
   files_.Run([this, &request, reply_room] { return Prepare(request, reply_room); },
-             [this](absl::StatusOr<Job> job) { return Admit(std::move(job)); });
+             [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
 }
 
-absl::Status JobRunner::Admit(absl::StatusOr<Job>&& job) {
-  if (!job.ok()) return finished_(std::move(job).status());
-  job_ = *std::move(job);
+absl::Status JobRunner::Refuse(absl::Status why) {
+  // Its input may be a stored tensor, or a file's mapping.
+  job_ = {};
+  return finished_(std::move(why));
+}
+
+absl::Status JobRunner::Admit(absl::Status prepared) {
+  if (!prepared.ok()) return Refuse(std::move(prepared));
   if (job_.input_bytes > kQuickInputBytes) files_.Close();
   return Reserve([this] {
     call_.runtime().engine->Submit(std::move(job_.query), {job_.device, call_.stop()}, WhenDone());
@@ -122,7 +125,7 @@ absl::Status JobRunner::Admit(absl::StatusOr<Job>&& job) {
 
 absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
                                    absl::AnyInvocable<absl::Status()> opened) {
-  ABSL_ASSIGN_OR_RETURN(job_, Prepare(request, std::nullopt, &input));
+  ABSL_RETURN_IF_ERROR(Prepare(request, std::nullopt, &input));
   return Reserve([this, opened = std::move(opened)]() mutable -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(stream_, call_.runtime().engine->OpenStream(std::move(job_.query),
                                                                       {job_.device, call_.stop()}));

@@ -62,12 +62,14 @@ class JobRunner {
     int64_t reply_memory = 0;
   };
 
-  // Blocks if the input is a file. `streamed` is the spec of elements that are still to come.
-  absl::StatusOr<Job> Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
-                              const TensorSpec* streamed = nullptr);
-  absl::StatusOr<Block> InputInFile(const v1::FileTensor& named, Job& job);
+  // Sets `job_`, and blocks if the input is a file. `streamed` is the spec of elements that are
+  // still to come.
+  absl::Status Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
+                       const TensorSpec* streamed = nullptr);
+  absl::StatusOr<Block> InputInFile(const v1::FileTensor& named);
 
-  absl::Status Admit(absl::StatusOr<Job>&& job);
+  absl::Status Admit(absl::Status prepared);
+  absl::Status Refuse(absl::Status why);
   // Reserves the job's memory, then runs `start`.
   template <typename Start>
   absl::Status Reserve(Start start);
