@@ -80,10 +80,11 @@ struct Request {
 // The bytes of a saved state, which are read a piece at a time.
 struct StateView {
   // These borrow the bytes, which must outlive the view.
-  StateView(std::span<const std::byte> bytes)  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  StateView(std::span<const std::byte> bytes)
       : StateView(std::make_shared<MemorySource>(bytes), std::ssize(bytes)) {}
-  StateView(const Buffer& bytes)
-      : StateView(bytes.span()) {}  // NOLINT(google-explicit-constructor)
+  StateView(const Buffer& bytes) : StateView(bytes.span()) {}
+  // NOLINTEND(google-explicit-constructor)
   StateView(Buffer&& dangling) = delete;
 
   StateView(std::shared_ptr<const Source> source, int64_t size)

@@ -161,6 +161,26 @@ TEST_F(ClientTest, ABatchOfAnySizeAnswersEachRequestInOrder) {
   EXPECT_EQ(Calls("ReduceBatch"), 2);
 }
 
+TEST_F(ClientTest, StatesOfPartsMergeAndFinish) {
+  const Numbers x = Iota(6);
+  const auto row = [&](int64_t i, Transport transport) {
+    const Request request = {.input = ViewOf(x, {3, 2}).value(),
+                             .slices = {{i, i + 1}},
+                             .reduction = {.ops = {Op::kSum, Op::kArgmax}, .axes = {0}}};
+    return client_.Partial(request, {Place{{i, 0}, {3, 2}}}, {.transport = transport}).value();
+  };
+  const Buffer first = row(0, Transport::kBySize);
+  const Buffer second = row(1, Transport::kOneMessage);
+  const Buffer third = row(2, Transport::kStream);
+  const Buffer merged = client_.Merge(std::vector<StateView>{third, first}).value();
+  Finished finished = client_.Finish(std::vector<StateView>{merged, second.span()}).value();
+  EXPECT_EQ(finished.ops, (std::vector{Op::kSum, Op::kArgmax}));
+  const absl::StatusOr<Outcome> outcome = std::move(finished.outcome);
+  EXPECT_EQ(NumbersOf(outcome, 0), (Numbers{6, 9}));
+  EXPECT_EQ(NumbersOf(outcome, 1), (Numbers{2, 2}));
+  EXPECT_EQ(client_.Finish({}).status().code(), StatusCode::kInvalidArgument);
+}
+
 TEST_F(ClientTest, AStoredTensorIsReducedListedReplacedAndDeleted) {
   const StoredInfo first =
       client_.Put("x", Counting({kMillion, 1}), {.ttl = std::chrono::hours(1)}).value();
