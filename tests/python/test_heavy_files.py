@@ -26,8 +26,10 @@ def bytes_read(server):
     return proc_field(server, "io", "rchar")
 
 
-def peak(server):
-    return proc_field(server, "status", "VmHWM") << 10
+def assert_peak_within(server, limit_mib):
+    # AddressSanitizer's own memory would count. The release build runs these tests too.
+    if "libasan" not in Path(f"/proc/{server.process.pid}/maps").read_text():
+        assert proc_field(server, "status", "VmHWM") << 10 < (limit_mib + 256) * MIB
 
 
 def cpu_seconds(server):
@@ -106,7 +108,7 @@ def test_calls_that_wait_for_a_deflated_member_hold_no_inflater(serve, root):
         calls = [method.future(last_row(), 4) for method in methods for _ in range(100)]
         codes = {call.code() for call in calls}
     assert grpc.StatusCode.DEADLINE_EXCEEDED in codes
-    assert peak(server) < (64 + 256) * MIB
+    assert_peak_within(server, 64)
 
 
 def test_describing_a_huge_header_many_times_at_once(serve, root):
@@ -118,7 +120,7 @@ def test_describing_a_huge_header_many_times_at_once(serve, root):
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         assert list(pool.map(describe, range(8))) == [400_000] * 8
-    assert peak(server) < (128 + 256) * MIB
+    assert_peak_within(server, 128)
 
 
 def test_callers_that_do_not_read_a_huge_description_stop_nobody(serve, root):
@@ -135,7 +137,7 @@ def test_callers_that_do_not_read_a_huge_description_stop_nobody(serve, root):
         while used != (used := round(cpu_seconds(server), 1)):
             assert client.sum([1, 2, 3, 4], timeout=30) == 10
             time.sleep(0.5)
-        assert peak(server) < (128 + 256) * MIB
+        assert_peak_within(server, 128)
 
 
 def test_argmax_of_a_wide_fortran_file_reads_it_once(server, tmp_path):
