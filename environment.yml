@@ -21,6 +21,13 @@ dependencies:
   - hdrhistogram-c
   - libzip=1
   - zlib
+  - libdeflate
+  - zstd
+  - lz4-c
+  - blosc=1
+  - hdf5=2.2
+  - libcurl
+  - pugixml
   - gtest=1.18
   - benchmark=1.9
   - grpcurl

@@ -1,5 +1,6 @@
 # A server, Prometheus and Grafana on one machine, published on loopback alone. Add
-# compose.secure.yaml for TLS and tokens. docs/deployment.md lists the variables.
+# compose.secure.yaml for TLS and tokens, and compose.s3.yaml for the keys of S3 mounts.
+# docs/deployment.md lists the variables.
 name: sumac
 
 x-confined: &confined
@@ -20,6 +21,7 @@ services:
     stop_grace_period: 30s
     environment:
       SUMAC_DATA_ROOT: /data
+      SUMAC_MOUNT: ${SUMAC_MOUNT:-}
     volumes:
       - ${SUMAC_DATA:-no-data}:/data:ro
     ports:

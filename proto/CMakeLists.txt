@@ -11,6 +11,6 @@ add_custom_command(
   VERBATIM)
 
 sumac_library(sumac_proto GRPC
-  SOURCES ${generated} convert.cc credentials.cc known_fields.cc value_lists.cc
+  SOURCES ${generated} convert.cc credentials.cc datasets.cc known_fields.cc value_lists.cc
   DEPS sumac_plan gRPC::grpc++ OpenSSL::SSL protobuf::libprotobuf)
 target_include_directories(sumac_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)

@@ -10,6 +10,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/ops/descriptor.h"
+#include "proto/datasets.h"
 #include "proto/value_lists.h"
 
 namespace sumac {
@@ -174,6 +175,7 @@ void ReductionToProto(const Reduction& reduction, v1::ReduceRequest& message) {
   if (reduction.result_quantization) {
     QuantizationToProto(*reduction.result_quantization, *message.mutable_result_quantization());
   }
+  SetDecoding(reduction.decoding, message);
 }
 
 absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message) {
@@ -181,7 +183,8 @@ absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message) {
                       .noop_with_empty_axes = message.noop_with_empty_axes(),
                       .keep_dims = message.keep_dims(),
                       .skip_nan = message.skip_nan(),
-                      .ddof = message.ddof()};
+                      .ddof = message.ddof(),
+                      .decoding = DecodingIn(message)};
   reduction.ops.reserve(message.ops_size());
   for (int i = 0; i < message.ops_size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(const Op op, OpFromProto(message.ops(i)));
@@ -197,9 +200,9 @@ absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message) {
   return reduction;
 }
 
-void SlicesToProto(std::span<const Slice> slices, v1::ReduceRequest& message) {
+void SlicesToProto(std::span<const Slice> slices, SliceMessages& messages) {
   for (const Slice& slice : slices) {
-    v1::Slice& added = *message.add_slices();
+    v1::Slice& added = *messages.Add();
     if (slice.start) added.set_start(*slice.start);
     if (slice.stop) added.set_stop(*slice.stop);
     if (slice.step) added.set_step(*slice.step);
@@ -211,9 +214,13 @@ absl::StatusOr<std::vector<Slice>> SlicesFromProto(const v1::ReduceRequest& mess
     return absl::InvalidArgumentError(
         "slices apply to a stored or file tensor, not to a sent one; slice it before sending it");
   }
+  return SlicesFromProto(message.slices());
+}
+
+std::vector<Slice> SlicesFromProto(const SliceMessages& messages) {
   std::vector<Slice> slices;
-  slices.reserve(message.slices_size());
-  for (const v1::Slice& given : message.slices()) {
+  slices.reserve(messages.size());
+  for (const v1::Slice& given : messages) {
     Slice& slice = slices.emplace_back();
     if (given.has_start()) slice.start = given.start();
     if (given.has_stop()) slice.stop = given.stop();

@@ -56,8 +56,10 @@ absl::StatusOr<absl::Cord> ElementsFromProto(const v1::Tensor& message, const Te
 void ReductionToProto(const Reduction& reduction, v1::ReduceRequest& message);
 absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message);
 
+using SliceMessages = google::protobuf::RepeatedPtrField<v1::Slice>;
+void SlicesToProto(std::span<const Slice> slices, SliceMessages& messages);
+std::vector<Slice> SlicesFromProto(const SliceMessages& messages);
 // Slices of a sent tensor are refused.
-void SlicesToProto(std::span<const Slice> slices, v1::ReduceRequest& message);
 absl::StatusOr<std::vector<Slice>> SlicesFromProto(const v1::ReduceRequest& message);
 
 void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message);

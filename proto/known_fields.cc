@@ -30,17 +30,24 @@ absl::Status CheckTensor(const v1::Tensor& tensor) {
   return CheckOwnFields(tensor.quantization(), "tensor.quantization");
 }
 
-}  // namespace
-
-absl::Status CheckKnownFields(const v1::ReduceRequest& message) {
+// What a reduction and a get have in common.
+template <class Request>
+absl::Status CheckInput(const Request& message) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "the request"));
-  ABSL_RETURN_IF_ERROR(CheckTensor(message.tensor()));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.stored(), "stored"));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.file(), "file"));
   for (int i = 0; i < message.slices_size(); ++i) {
     const auto& unknown = message.slices(i).unknown_fields();
     if (!unknown.empty()) return UnknownFieldError(unknown, absl::StrCat("slices[", i, "]"));
   }
+  return CheckOwnFields(message.decoding(), "decoding");
+}
+
+}  // namespace
+
+absl::Status CheckKnownFields(const v1::ReduceRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckInput(message));
+  ABSL_RETURN_IF_ERROR(CheckTensor(message.tensor()));
   if (message.has_partial()) {
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial(), "partial"));
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial().place(), "partial.place"));
@@ -59,8 +66,12 @@ absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message) {
 
 absl::Status CheckKnownFields(const v1::PutTensorRequest& message) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message.decoding(), "decoding"));
+  ABSL_RETURN_IF_ERROR(CheckInput(message.source()));
   return CheckTensor(message.tensor());
 }
+
+absl::Status CheckKnownFields(const v1::GetTensorRequest& message) { return CheckInput(message); }
 
 absl::Status CheckKnownFields(const v1::DeleteTensorRequest& message) {
   return CheckOwnFields(message, "the request");
@@ -71,6 +82,7 @@ absl::Status CheckKnownFields(const v1::ListTensorsRequest& message) {
 }
 
 absl::Status CheckKnownFields(const v1::DescribeFileRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message.tensor(), "tensor"));
   return CheckOwnFields(message, "the request");
 }
 

@@ -14,6 +14,7 @@ absl::Status CheckKnownFields(const v1::ReduceRequest& message);
 absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message);
 absl::Status CheckKnownFields(const v1::StatePiece& message);
 absl::Status CheckKnownFields(const v1::PutTensorRequest& message);
+absl::Status CheckKnownFields(const v1::GetTensorRequest& message);
 absl::Status CheckKnownFields(const v1::DeleteTensorRequest& message);
 absl::Status CheckKnownFields(const v1::ListTensorsRequest& message);
 absl::Status CheckKnownFields(const v1::DescribeFileRequest& message);

@@ -16,8 +16,8 @@ bench() {
   say "Benchmark: $1"
   case $1 in
     jobs)
-      build release sumac-server sumac >&2
-      script python jobs.py "${@:2}"
+      build release sumac-server sumac bare_decoder >&2
+      script jobs jobs.py "${@:2}"
       ;;
     kernels)
       build release kernel_worker >&2

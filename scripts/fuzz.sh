@@ -12,20 +12,20 @@ formats=()
 for argument; do
   if [[ $argument =~ ^[1-9][0-9]*$ ]]; then
     seconds=$argument
-  elif [[ $argument =~ ^(npy|npz|safetensors|index|state)$ ]]; then
+  elif [[ $argument =~ ^(npy|npz|safetensors|index|netcdf3|zarr|codec|state)$ ]]; then
     formats+=("$argument")
   else
     fail "'$argument' is neither a number of seconds nor a format; see ./run --help"
   fi
 done
-[[ ${#formats[@]} -gt 0 ]] || formats=(npy npz safetensors index state)
+[[ ${#formats[@]} -gt 0 ]] || formats=(npy npz safetensors index netcdf3 zarr codec state)
 
 ensure_environment python
 corpus=$root/build-fuzz/corpus
 "$environments/python/bin/python" "$root/tests/fuzz/write_seeds.py" "$corpus"
 for format in "${formats[@]}"; do
   fuzzer=sumac_file_fuzzer
-  [[ $format != state ]] || fuzzer=sumac_state_fuzzer
+  [[ $format != state && $format != codec ]] || fuzzer=sumac_${format}_fuzzer
   build fuzz "$fuzzer"
   say "Fuzzing $format for $seconds s"
   # No input of a few KiB has a reason to allocate 64 MiB.

@@ -39,7 +39,7 @@ sumac_library(sumac_server GRPC
           handlers/store_handlers.cc transport/call.cc transport/endpoints.cc
           transport/event_engine.cc transport/goaway.cc transport/message_cost.cc
           transport/piece_reader.cc transport/piece_writer.cc
-  DEPS sumac_engine sumac_formats sumac_proto sumac_server_parts gRPC::grpc)
+  DEPS sumac_engine sumac_formats sumac_mounts sumac_proto sumac_server_parts gRPC::grpc)
 target_include_directories(sumac_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Nothing calls the health messages, so in a library the linker would drop them.

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace sumac::server {
@@ -151,8 +152,23 @@ void AddFlags(CLI::App& app, Flags& flags) {
       Size(flags.stream_window, 64 * kKiB, 1024 * kMiB));
   Add(app, "max-waiting-calls", "COUNT", "Calls that may wait for memory before 'busy' [4096]",
       Count(flags.max_waiting_calls, 0, 1'000'000));
-  Add(app, "data-root", "FOLDER", "The only folder whose files may be read [files are refused]",
+  Add(app, "data-root", "FOLDER", "The folder whose files may be read [files are refused]",
       Text(flags.data_root));
+  const auto add_mounts = [&flags](const CLI::results_t& texts) {
+    for (const std::string& text : texts) {
+      const std::vector<std::string> lines = absl::StrSplit(text, '\n', absl::SkipWhitespace());
+      for (const std::string& line : lines)
+        flags.mounts.emplace_back(absl::StripAsciiWhitespace(line));
+    }
+    return true;
+  };
+  app.add_option(
+         "--mount", CLI::callback_t(add_mounts),
+         "Serves s3://BUCKET/PREFIX, http(s)://HOST/PREFIX or a folder as the paths NAME:...; "
+         "repeat it, or give one a line [none]")
+      ->envname("SUMAC_MOUNT")
+      ->type_name("NAME=URL")
+      ->take_all();
   Add(app, "stream-idle-timeout", "SECONDS",
       "How long a caller may send nothing, read nothing or wait for memory [60]",
       Seconds(flags.stream_idle_timeout, 0.001));
@@ -214,6 +230,7 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, const char* const* arg
                                                    " of --memory-limit, which includes it"));
   }
   flags.max_message_size = std::min(flags.max_message_size, flags.memory_limit);
+  flags.engine.job_memory = flags.memory_limit / 3;
   if (flags.stream_window == 0) {
     // Each unread call may buffer a window, and each of the allocator's arenas may keep one that
     // was freed. A smaller window slows a fast link.

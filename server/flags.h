@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/engine/engine.h"
@@ -29,8 +30,10 @@ struct Flags {
   int64_t max_message_size = 0;
   int64_t stream_window = 0;
   int max_waiting_calls = 4096;
-  // Empty if files are refused.
+  // Empty if there is none.
   std::string data_root;
+  // Each NAME=URL.
+  std::vector<std::string> mounts;
   Clock::duration stream_idle_timeout = std::chrono::seconds(60);
   Clock::duration drain_delay = std::chrono::milliseconds(500);
   Clock::duration drain_timeout = std::chrono::seconds(20);

@@ -18,7 +18,8 @@ Readings Read(const Runtime& runtime) {
           .certificate_expiry = runtime.certificate_expiry,
           .failed_reloads = runtime.failed_reloads,
           .dropped_log_lines = DroppedLogLines(),
-          .gpus = runtime.engine->gpus()};
+          .gpus = runtime.engine->gpus(),
+          .mounts = runtime.mounts.traffic()};
 }
 
 }  // namespace
@@ -45,10 +46,10 @@ int64_t CallList::size() const {
   return std::ssize(calls_);
 }
 
-Runtime::Runtime(Flags flags, std::unique_ptr<Engine> engine, std::optional<DataRoot> data_root)
+Runtime::Runtime(Flags flags, std::unique_ptr<Engine> engine, Mounts mounts)
     : flags(std::move(flags)),
       engine(std::move(engine)),
-      data_root(std::move(data_root)),
+      mounts(std::move(mounts)),
       budget(this->flags.memory_limit, this->flags.max_waiting_calls),
       store(budget, this->flags.store_limit),
       gate(budget, {.max_message_size = this->flags.max_message_size,

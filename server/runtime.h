@@ -8,7 +8,6 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -16,7 +15,7 @@
 #include "core/engine/memory_budget.h"
 #include "core/engine/thread_pool.h"
 #include "core/formats/directory_cache.h"
-#include "core/storage/data_root.h"
+#include "core/storage/mounts.h"
 #include "server/access/tokens.h"
 #include "server/admission/read_gate.h"
 #include "server/flags.h"
@@ -44,12 +43,12 @@ class CallList {
 
 // Every member is thread-safe. Destroy it only once `live_calls` is zero.
 struct Runtime {
-  Runtime(Flags flags, std::unique_ptr<Engine> engine, std::optional<DataRoot> data_root);
+  Runtime(Flags flags, std::unique_ptr<Engine> engine, Mounts mounts);
 
   const Flags flags;
   // Before the store, whose tensors may be in its GPUs.
   const std::unique_ptr<Engine> engine;
-  const std::optional<DataRoot> data_root;
+  const Mounts mounts;
   DirectoryCache directories;
   // Opens the files that would hold a CPU worker for long, one at a time.
   ThreadPool slow_files{1};

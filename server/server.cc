@@ -42,6 +42,7 @@ constexpr Route kRoutes[] = {
     {"/sumac.v1.ReducerService/Merge", NewMerge},
     {"/sumac.v1.ReducerService/Finish", NewFinish},
     {"/sumac.v1.ReducerService/PutTensor", NewPutTensor},
+    {"/sumac.v1.ReducerService/GetTensor", NewGetTensor},
     {"/sumac.v1.ReducerService/DeleteTensor", NewDeleteTensor},
     {"/sumac.v1.ReducerService/ListTensors", NewListTensors},
     {"/sumac.v1.ReducerService/DescribeFile", NewDescribeFile},
@@ -155,14 +156,16 @@ bool WaitUntil(Clock::time_point deadline, absl::FunctionRef<bool()> done) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Flags& flags) {
-  std::optional<DataRoot> data_root;
+  Mounts mounts;
   if (!flags.data_root.empty()) {
-    ABSL_ASSIGN_OR_RETURN(data_root, DataRoot::Open(flags.data_root),
-                          _.SetPrepend() << "--data-root: ");
+    ABSL_RETURN_IF_ERROR(mounts.SetDataRoot(flags.data_root)).SetPrepend() << "--data-root: ";
+  }
+  for (const std::string& mount : flags.mounts) {
+    ABSL_RETURN_IF_ERROR(mounts.Add(mount)).SetPrepend() << "--mount: ";
   }
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, Engine::Create(flags.engine));
   std::unique_ptr<Server> server(new Server);
-  server->runtime_ = std::make_unique<Runtime>(flags, std::move(engine), std::move(data_root));
+  server->runtime_ = std::make_unique<Runtime>(flags, std::move(engine), std::move(mounts));
   ABSL_ASSIGN_OR_RETURN(server->access_, Access::Load(*server->runtime_));
   ABSL_RETURN_IF_ERROR(server->Listen());
   const Engine& started = *server->runtime_->engine;

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/flag_values.h"
 #include "client/cli/inputs.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
@@ -40,11 +41,52 @@ absl::StatusOr<ExitStatus> Stats(const Client& client, const Options& options,
   return all_read && warnings.all().empty() ? kSuccess : kSkipped;
 }
 
+absl::Status Describe(const Client& client, const Options& options, Output& output) {
+  ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
+  std::vector<FileEntry> entries;
+  if (options.input.joined()) {
+    ABSL_ASSIGN_OR_RETURN(entries.emplace_back(), input.Find(client));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(entries, input.List(client));
+  }
+  output.Describe(entries, /*attributes=*/entries.size() == 1);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Elements> Fetch(const Client& client, const Input& input, const Options& options) {
+  if (!input.local()) {
+    ABSL_ASSIGN_OR_RETURN(const ServerElements elements, input.OnServer(client));
+    return client.Get(elements, ProgressBar().Follow(options.call));
+  }
+  ABSL_ASSIGN_OR_RETURN(Input::Values values, input.View());
+  ABSL_ASSIGN_OR_RETURN(Buffer data, Buffer::Allocate(values.view.spec.bytes()));
+  ABSL_RETURN_IF_ERROR(values.view.source->Read(0, data.span()));
+  return Elements{{values.view.spec, std::move(data)}, std::move(values.decoding)};
+}
+
+absl::Status Get(const Client& client, const Options& options, Output& output) {
+  ABSL_RETURN_IF_ERROR(CheckOut(options.out));
+  ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
+  ABSL_ASSIGN_OR_RETURN(const Elements elements, Fetch(client, input, options));
+  ABSL_RETURN_IF_ERROR(Save(elements.tensor, options.out));
+  output.Fetched(elements, options.out);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StoredInfo> Store(const Client& client, const Input& input, const Options& options) {
+  if (!input.local()) {
+    ABSL_ASSIGN_OR_RETURN(const ServerElements elements, input.OnServer(client));
+    return client.PutFromServer(options.put_name, elements, options.put, options.call);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Input::Values values, input.View());
+  PutOptions put = options.put;
+  put.decoding = values.decoding;
+  return client.Put(options.put_name, values.view, put, ProgressBar().Follow(options.call));
+}
+
 absl::Status Put(const Client& client, const Options& options, Output& output) {
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
-  ABSL_ASSIGN_OR_RETURN(const TensorView tensor, input.View());
-  ABSL_ASSIGN_OR_RETURN(const StoredInfo info, client.Put(options.put_name, tensor, options.put,
-                                                          ProgressBar().Follow(options.call)));
+  ABSL_ASSIGN_OR_RETURN(const StoredInfo info, Store(client, input, options));
   output.Stored(info);
   return absl::OkStatus();
 }
@@ -88,6 +130,18 @@ absl::Status Health(const Client& client, const Options& options, Output& output
       absl::StrCat("the server at ", options.client.target, " is not serving"));
 }
 
+// Those of the input's axes, if --axes needs them.
+absl::StatusOr<std::vector<std::string>> DimensionNames(const Client& client,
+                                                        const Options& options) {
+  const bool numbers = std::ranges::all_of(
+      options.axis_words, [](const std::string& word) { return ParseInteger(word).ok(); });
+  if (numbers || options.input.stored || options.input.file == "-")
+    return std::vector<std::string>();
+  ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
+  ABSL_ASSIGN_OR_RETURN(const FileEntry entry, input.Find(client));
+  return entry.description == nullptr ? std::vector<std::string>() : entry.description->dimensions;
+}
+
 absl::StatusOr<ExitStatus> ExitStatusOf(const absl::Status& status) {
   if (status.ok()) return kSuccess;
   return status;
@@ -100,6 +154,13 @@ absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
   Options options = asked;
   options.call.warn = [&warnings](std::string_view warning) { warnings.Add(warning); };
   const Client client(options.client);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> dimensions, DimensionNames(client, options));
+  const auto axes = options.input.selection.AxesNamed(options.axis_words, dimensions);
+  if (!axes.ok()) {
+    Complain(axes.status().message());
+    return kBadUsage;
+  }
+  options.reduction.axes = *axes;
   const std::unique_ptr<Output> output = options.json ? MakeJsonOutput(out) : MakeTextOutput(out);
   switch (options.command) {
     case Command::kReduce:
@@ -112,6 +173,10 @@ absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
       return ExitStatusOf(Finish(client, options, *output));
     case Command::kStats:
       return Stats(client, options, warnings, *output);
+    case Command::kDescribe:
+      return ExitStatusOf(Describe(client, options, *output));
+    case Command::kGet:
+      return ExitStatusOf(Get(client, options, *output));
     case Command::kPut:
       return ExitStatusOf(Put(client, options, *output));
     case Command::kList:

@@ -72,6 +72,17 @@ absl::StatusOr<std::vector<int64_t>> ParseAxes(std::string_view text) {
   return axes;
 }
 
+absl::StatusOr<std::vector<std::string>> ParseAxisWords(std::string_view text) {
+  std::vector<std::string> words;
+  for (const std::string_view item : SplitList(text)) {
+    const bool name = !item.empty() && (absl::ascii_isalpha(item[0]) || item[0] == '_' ||
+                                        !absl::ascii_isascii(item[0]));
+    if (!name && !ParseInteger(item).ok()) return ParseAxes(text).status();
+    words.emplace_back(item);
+  }
+  return words;
+}
+
 absl::StatusOr<Shape> ParseShape(std::string_view text) {
   const auto sizes = text == "[]" || text == "()" ? std::vector<int64_t>() : ParseAxes(text);
   if (!sizes.ok() || std::ranges::any_of(*sizes, [](int64_t size) { return size < 0; })) {
@@ -113,6 +124,21 @@ absl::StatusOr<int64_t> ParseInteger(std::string_view text) {
   int64_t value = 0;
   if (!absl::SimpleAtoi(text, &value)) return FormError(text, "a 64-bit integer");
   return value;
+}
+
+absl::StatusOr<Number> ParseCode(std::string_view text) {
+  if (int64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
+  if (uint64_t value = 0; absl::SimpleAtoi(text, &value)) return value;
+  if (double value = 0; absl::SimpleAtod(text, &value)) return value;
+  return FormError(text, "a number");
+}
+
+absl::StatusOr<std::vector<Number>> ParseCodes(std::string_view text) {
+  std::vector<Number> codes;
+  for (const std::string_view item : SplitList(text)) {
+    ABSL_ASSIGN_OR_RETURN(codes.emplace_back(), ParseCode(item));
+  }
+  return codes;
 }
 
 absl::StatusOr<double> ParseNumber(std::string_view text) {

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,9 @@ absl::StatusOr<std::vector<Op>> ParseOps(std::string_view text);
 // "0,-1".
 absl::StatusOr<std::vector<int64_t>> ParseAxes(std::string_view text);
 
+// "time,-1": numbers, and names that begin with a letter or an underscore.
+absl::StatusOr<std::vector<std::string>> ParseAxisWords(std::string_view text);
+
 // "1024,3"; "[]" for a scalar.
 absl::StatusOr<Shape> ParseShape(std::string_view text);
 
@@ -33,6 +37,10 @@ absl::StatusOr<Quantization> ParseQuantization(std::string_view text);
 absl::StatusOr<Device> ParseDevice(std::string_view text);
 
 absl::StatusOr<int64_t> ParseInteger(std::string_view text);
+
+// An integer, exactly, or any other number: "-32767", "1e20", "nan".
+absl::StatusOr<Number> ParseCode(std::string_view text);
+absl::StatusOr<std::vector<Number>> ParseCodes(std::string_view text);
 
 // Finite.
 absl::StatusOr<double> ParseNumber(std::string_view text);

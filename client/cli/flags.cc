@@ -18,23 +18,33 @@ namespace sumac::cli {
 namespace {
 
 constexpr const char* kFileHelp =
-    "A local .npy, .npz or .safetensors file, a model's folder, or - for a JSON nested array on "
-    "standard input";
+    "A local .npy, .npz, .safetensors, netCDF or HDF5 file, a Zarr store, a model's folder, or - "
+    "for "
+    "a JSON nested array on standard input";
 
-// Adds a flag whose value `parse` reads into `target`. Repeats of a list are joined with commas.
-template <class Target, class Value>
-CLI::Option* AddValue(CLI::App& app, const std::string& names, const std::string& form,
-                      Target& target, absl::StatusOr<Value> (*parse)(std::string_view),
-                      const std::string& help) {
-  const auto read = [&target, parse,
+// Adds a flag whose value `parse` reads, and `set` takes. Repeats of a list are joined with commas.
+template <class Value, class Set>
+CLI::Option* AddSetter(CLI::App& app, const std::string& names, const std::string& form,
+                       absl::StatusOr<Value> (*parse)(std::string_view), const std::string& help,
+                       Set set) {
+  const auto read = [set, parse,
                      flag = names.substr(0, names.find(','))](const CLI::results_t& texts) {
     absl::StatusOr<Value> value = parse(absl::StrJoin(texts, ","));
     if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
-    target = *std::move(value);
+    set(*std::move(value));
     return true;
   };
   CLI::Option* option = app.add_option(names, CLI::callback_t(read), help)->type_name(form);
   return form.ends_with("...") ? option->take_all() : option;
+}
+
+// The same into `target`.
+template <class Target, class Value>
+CLI::Option* AddValue(CLI::App& app, const std::string& names, const std::string& form,
+                      Target& target, absl::StatusOr<Value> (*parse)(std::string_view),
+                      const std::string& help) {
+  return AddSetter(app, names, form, parse, help,
+                   [&target](Value value) { target = std::move(value); });
 }
 
 CLI::Option* AddText(CLI::App& app, const std::string& names, const std::string& form,
@@ -68,29 +78,107 @@ void AddCommonFlags(CLI::App& app, Options& options) {
   AddAccessFlags(app, options.client);
 }
 
-// Returns the flags that only a local input takes.
-std::vector<CLI::Option*> AddLocalFlags(CLI::App& app, InputOptions& input) {
+// The words after the first are taken as extras, because a list option would read the one word
+// "[a,b]" as two others. `check` may throw a ValidationError.
+void AddMoreWords(CLI::App& app, std::vector<std::string>& words,
+                  const std::function<void()>& check) {
+  app.allow_extras()->parse_complete_callback([&app, &words, check] {
+    bool literal = false;
+    for (const std::string& word : app.remaining()) {
+      if (word == "--" && !std::exchange(literal, true)) continue;
+      if (!literal && word.starts_with('-')) throw CLI::ExtrasError({word});
+      words.push_back(word);
+    }
+    if (check) check();
+  });
+}
+
+void AddWords(CLI::App& app, const std::string& name, std::vector<std::string>& words,
+              const std::string& help, const std::function<void()>& check = nullptr) {
+  const auto read_first = [&words](const CLI::results_t& first) {
+    words = first;
+    return true;
+  };
+  app.add_option(name, CLI::callback_t(read_first), help + "; more may follow")
+      ->type_name("")
+      ->required();
+  AddMoreWords(app, words, check);
+}
+
+void AddDecodingFlags(CLI::App& app, Options& options) {
+  std::optional<Decoding>& decoding = options.reduction.decoding;
+  const auto add = [&]<class Value>(const char* name, const char* form, Value Decoding::* field,
+                                    auto parse, const char* help) {
+    AddSetter(app, name, form, parse, help, [&decoding, field](auto value) {
+      if (!decoding) decoding.emplace();
+      (*decoding).*field = std::move(value);
+    });
+  };
+  app.add_flag("--raw", options.input.join.raw,
+               "Ignore what the file's attributes say of missing and packed values");
+  add("--missing", "CODE,...", &Decoding::missing, ParseCodes,
+      "Leave these out. This and the next five replace all that the attributes say");
+  add("--valid-min", "CODE", &Decoding::valid_min, ParseCode, "Leave lower ones out");
+  add("--valid-max", "CODE", &Decoding::valid_max, ParseCode, "Leave higher ones out");
+  add("--scale", "NUMBER", &Decoding::scale, ParseNumber, "Multiply the others by this");
+  add("--offset", "NUMBER", &Decoding::offset, ParseNumber, "Then add this");
+  const auto as_unsigned = [&decoding] {
+    if (!decoding) decoding.emplace();
+    decoding->is_unsigned = true;
+  };
+  app.add_flag_callback("--unsigned", as_unsigned,
+                        "First of all, read signed integers as unsigned");
+}
+
+// FILE, and where it is. Returns the flags that a local input excludes.
+std::pair<CLI::Option*, CLI::Option*> AddPlaceFlags(CLI::App& app, InputOptions& input) {
+  AddText(app, "FILE", "", input.file, kFileHelp);
   AddText(app, "--name", "TENSOR", input.name, "Which tensor of the file, if it holds several");
+  CLI::Option* remote = app.add_flag("--remote", input.remote,
+                                     "FILE is a path under the server's data root, or MOUNT:PATH");
+  CLI::Option* stored =
+      app.add_flag("--stored", input.stored, "FILE is the name of a stored tensor");
+  stored->excludes(remote)->excludes("--name");
+  return {remote, stored};
+}
+
+void AddElementFlags(CLI::App& app, Options& options) {
+  InputOptions& input = options.input;
+  const auto [remote, stored] = AddPlaceFlags(app, input);
+  AddText(app, "--version", "VERSION", input.version, "Fail if the stored tensor was replaced")
+      ->needs(stored);
   AddValue(
       app, "--slice,--slices", "START:STOP[:STEP],...", input.selection, ParseSelection,
       "Take only this part of the leading dimensions, as in Python; an index drops its dimension");
-  return {AddValue(app, "--dtype", "DTYPE", input.dtype, ParseDType,
-                   "The dtype of a JSON array; by default bool, int64, uint64 or float64"),
-          AddValue(app, "--quantization", "SCALE[,ZERO_POINT]", input.quantization,
-                   ParseQuantization, "Read int8, uint8 or int16 elements as codes")};
+  AddValue(app, "--dtype", "DTYPE", input.dtype, ParseDType,
+           "The dtype of a JSON array; by default bool, int64, uint64 or float64")
+      ->excludes(remote)
+      ->excludes(stored);
+  AddValue(app, "--quantization", "SCALE[,ZERO_POINT]", input.quantization, ParseQuantization,
+           "Read int8, uint8 or int16 elements as codes")
+      ->excludes(remote)
+      ->excludes(stored);
+  AddDecodingFlags(app, options);
+  stored->excludes("--raw");
+}
+
+// Lets further files follow FILE, which it makes required.
+void AddJoinFlags(CLI::App& app, InputOptions& input) {
+  CLI::Option* file = app.get_option("FILE")->required();
+  file->description(file->get_description() + "; further files are joined to it");
+  AddValue(app, "--join-axis", "AXIS", input.join.axis, ParseInteger,
+           "The axis to join files along; by default 0");
+  app.add_flag("--stack", input.join.stack, "Make that a new axis, with an entry for each file");
+  AddMoreWords(app, input.more_files, [&input] {
+    if (input.joined() && (input.stored || input.file == "-"))
+      throw CLI::ValidationError("only files can be joined");
+    if (std::ssize(input.more_files) >= kMaxJoinedFiles)
+      throw CLI::ValidationError(absl::StrCat("at most ", kMaxJoinedFiles, " files can be joined"));
+  });
 }
 
 void AddInputFlags(CLI::App& app, Options& options) {
-  InputOptions& input = options.input;
-  AddText(app, "FILE", "", input.file, kFileHelp);
-  CLI::Option* remote =
-      app.add_flag("--remote", input.remote, "FILE is a path under the server's data root");
-  CLI::Option* stored =
-      app.add_flag("--stored", input.stored, "FILE is the name of a stored tensor");
-  AddText(app, "--version", "VERSION", input.version, "Fail if the stored tensor was replaced")
-      ->needs(stored);
-  for (CLI::Option* local : AddLocalFlags(app, input)) local->excludes(remote)->excludes(stored);
-  stored->excludes(remote)->excludes("--name");
+  AddElementFlags(app, options);
   app.add_flag("--skip-nan", options.reduction.skip_nan, "Leave NaNs out");
   AddValue(app, "--ddof", "N", options.reduction.ddof, ParseInteger,
            "variance and std divide by the count less N");
@@ -103,8 +191,8 @@ void AddQueryFlags(CLI::App& app, Options& options) {
   const std::string ops =
       absl::StrJoin(kKnownOps, ", ", [](std::string* out, Op op) { out->append(OpName(op)); });
   AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + ops)->required();
-  AddValue(app, "--axes,--axis", "AXIS,...", reduction.axes, ParseAxes,
-           "The axes to reduce, negative ones from the end; by default all");
+  AddValue(app, "--axes,--axis", "AXIS,...", options.axis_words, ParseAxisWords,
+           "The axes to reduce, by number or by name; negative ones from the end; by default all");
   app.add_flag("--keep-dims,--keepdims", reduction.keep_dims, "Keep reduced axes, with size 1");
   app.add_flag("--noop-with-empty-axes", reduction.noop_with_empty_axes,
                "Without --axes, reduce each element alone");
@@ -113,7 +201,7 @@ void AddQueryFlags(CLI::App& app, Options& options) {
   AddValue(app, "--result-quantization", "SCALE[,ZERO_POINT]", reduction.result_quantization,
            ParseQuantization, "Give a quantized input's results as codes");
   AddInputFlags(app, options);
-  app.get_option("FILE")->required();
+  AddJoinFlags(app, options.input);
 }
 
 void AddResultsOut(CLI::App& app, Options& options) {
@@ -123,28 +211,6 @@ void AddResultsOut(CLI::App& app, Options& options) {
 
 void AddStateOut(CLI::App& app, Options& options) {
   AddText(app, "--out", "FILE.state", options.out, "Where to save the state")->required();
-}
-
-// The words after the first are taken as extras, because a list option would read the one word
-// "[a,b]" as two others. `check` may throw a ValidationError.
-void AddWords(CLI::App& app, const std::string& name, std::vector<std::string>& words,
-              const std::string& help, const std::function<void()>& check = nullptr) {
-  const auto read_first = [&words](const CLI::results_t& first) {
-    words = first;
-    return true;
-  };
-  app.add_option(name, CLI::callback_t(read_first), help + "; more may follow")
-      ->type_name("")
-      ->required();
-  app.allow_extras()->parse_complete_callback([&app, &words, check] {
-    bool literal = false;
-    for (const std::string& word : app.remaining()) {
-      if (word == "--" && !std::exchange(literal, true)) continue;
-      if (!literal && word.starts_with('-')) throw CLI::ExtrasError({word});
-      words.push_back(word);
-    }
-    if (check) check();
-  });
 }
 
 void AddReduceFlags(CLI::App& app, Options& options) {
@@ -184,10 +250,23 @@ void AddStatsFlags(CLI::App& app, Options& options) {
       "holds NaN or infinity, else 4 if one was skipped or there was a warning of unread data.");
 }
 
+void AddDescribeFlags(CLI::App& app, Options& options) {
+  AddPlaceFlags(app, options.input);
+  AddJoinFlags(app, options.input);
+  app.footer("Shows the attributes too for a single tensor, and always with --json.");
+}
+
+void AddGetFlags(CLI::App& app, Options& options) {
+  AddElementFlags(app, options);
+  AddJoinFlags(app, options.input);
+  AddText(app, "--out", "FILE.npy", options.out, "Save the elements");
+  app.footer("Example: sumac get --remote sst.nc --name sst --slice 0");
+}
+
 void AddPutFlags(CLI::App& app, Options& options) {
   AddText(app, "NAME", "", options.put_name, "The name to store it under")->required();
-  AddText(app, "FILE", "", options.input.file, kFileHelp)->required();
-  AddLocalFlags(app, options.input);
+  AddElementFlags(app, options);
+  AddJoinFlags(app, options.input);
   app.add_flag("--overwrite", options.put.overwrite, "Replace a tensor of the same name");
   AddValue(app, "--ttl", "SECONDS", options.put.ttl, ParseSeconds,
            "How long to keep it; by default until it is deleted");
@@ -273,6 +352,9 @@ constexpr CommandRow kCommands[] = {
     {Command::kFinish, "finish", "Give the results of saved states", AddFinishFlags},
     {Command::kStats, "stats", "Show the range, mean, std and non-finite count of each tensor",
      AddStatsFlags},
+    {Command::kDescribe, "describe", "Show the dimensions, dtype, chunks and codecs of each tensor",
+     AddDescribeFlags},
+    {Command::kGet, "get", "Show or save the decoded elements of a tensor", AddGetFlags},
     {Command::kPut, "put", "Store a tensor on the server", AddPutFlags},
     {Command::kList, "list", "List the stored tensors", nullptr},
     {Command::kDelete, "delete", "Delete stored tensors", AddDeleteFlags},

@@ -9,8 +9,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/json_input.h"
+#include "core/chunks/banded_source.h"
 #include "core/formats/tensor_table.h"
 #include "core/plan/plan.h"
+#include "core/query/select.h"
 
 namespace sumac::cli {
 namespace {
@@ -50,6 +52,20 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
                                                  " has its own; --result-dtype sets the results'"));
 }
 
+absl::StatusOr<Input::Values> DecodedValues(const Block& block, std::span<const Slice> slices,
+                                            const std::optional<Decoding>& decoding) {
+  ABSL_ASSIGN_OR_RETURN(Selected selected, Select(block, slices, decoding));
+  ABSL_RETURN_IF_ERROR(selected.CheckMarks());
+  return Input::Values{BandedView(std::move(selected.selection)), std::move(selected.decoding)};
+}
+
+// As a server describes it.
+FileEntry EntryOf(std::string_view name, const Block& block,
+                  std::shared_ptr<const Description> description) {
+  return {std::string(name), DecodedSpec(block), std::move(description),
+          HasDecoding(block) ? std::optional(block.spec.dtype) : std::nullopt};
+}
+
 }  // namespace
 
 absl::Status PreparedRequest::Restore(Outcome& outcome) const {
@@ -78,27 +94,64 @@ const std::string& Input::name() const {
   return options_->input.stored ? options_->input.file : options_->input.name;
 }
 
+FileInput Input::Remote(const std::string& name) const {
+  const InputOptions& input = options_->input;
+  return {input.file, name, input.join.raw, input.more_files, input.join.axis, input.join.stack};
+}
+
+// Gives it the dtype and the decoding that --raw or the options' own decoding make it have.
+FileEntry Input::AsAsked(FileEntry entry) const {
+  const std::optional<Decoding>& decoding = options_->reduction.decoding;
+  if (!entry.spec.ok() || (!decoding && !options_->input.join.raw)) return entry;
+  Description description = entry.description == nullptr ? Description() : *entry.description;
+  description.decoding = decoding;
+  entry.description = std::make_shared<Description>(std::move(description));
+  entry.spec->dtype = entry.stored_dtype.value_or(entry.spec->dtype);
+  entry.stored_dtype = decoding ? std::optional(entry.spec->dtype) : std::nullopt;
+  entry.spec = DecodedSpec({*entry.spec}, decoding);
+  return entry;
+}
+
 absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) const {
   if (options_->input.remote) return client.DescribeFile(options_->input.file, options_->call);
   std::vector<FileEntry> entries;
   if (file_ != nullptr) {
-    for (auto& [name, spec] : file_->List()) {
-      if (spec.ok()) spec->quantization = options_->input.quantization;
-      entries.push_back({std::move(name), std::move(spec)});
-    }
-    PassOnWarnings();
+    file_->Visit([&](std::string_view name, const absl::StatusOr<FileTensor>& tensor) {
+      if (!tensor.ok()) {
+        entries.push_back({std::string(name), tensor.status()});
+        return true;
+      }
+      Block block = BlockOf(*tensor);
+      if (options_->input.join.raw || options_->reduction.decoding) block.decoding.reset();
+      entries.push_back(EntryOf(name, block, tensor->description));
+      if (entries.back().spec.ok())
+        entries.back().spec->quantization = options_->input.quantization;
+      return true;
+    });
+    PassOnWarnings(*file_);
     return entries;
   }
   ABSL_ASSIGN_OR_RETURN(const auto stored, client.List(options_->call));
-  for (const StoredInfo& info : stored) entries.push_back({info.name, info.spec});
+  for (const StoredInfo& info : stored) {
+    const auto description = std::make_shared<Description>();
+    description->decoding = info.decoding;
+    entries.push_back(
+        EntryOf(info.name, {.spec = info.spec, .decoding = info.decoding}, description));
+  }
   return entries;
 }
 
 absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
   ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, ListAll(client));
-  if (name().empty()) return entries;
-  std::erase_if(entries, [&](const FileEntry& entry) { return entry.name != name(); });
-  if (!entries.empty()) return entries;
+  std::erase_if(entries,
+                [&](const FileEntry& entry) { return !name().empty() && entry.name != name(); });
+  for (FileEntry& entry : entries) entry = AsAsked(std::move(entry));
+  if (name().empty() || !entries.empty()) return entries;
+  // A store that cannot be listed may still have it.
+  if (options_->input.remote) {
+    if (auto one = client.DescribeTensor(Remote(name()), options_->call); one.ok())
+      return std::vector{AsAsked(*std::move(one))};
+  }
   if (options_->input.stored) {
     return absl::NotFoundError(
         absl::StrCat("no stored tensor is called '", name(), "'; sumac list shows them"));
@@ -107,33 +160,61 @@ absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
                                           "'; leave --name out to see them all"));
 }
 
-void Input::PassOnWarnings() const {
-  for (const std::string& warning : file_->warnings()) options_->call.warn(warning);
+void Input::PassOnWarnings(const TensorFile& file) const {
+  for (const std::string& warning : file.warnings()) options_->call.warn(warning);
 }
 
-absl::StatusOr<TensorSpec> Input::FindSpec(const Client& client) const {
+absl::StatusOr<FileEntry> Input::Find(const Client& client) const {
+  FileEntry entry;
   if (file_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(FileTensor tensor, FindLocal(name()));
-    return std::move(tensor.spec);
+    ABSL_ASSIGN_OR_RETURN(Joined joined, FindLocal(name()));
+    entry = {name(), DecodedSpec(joined.block, options_->reduction.decoding),
+             std::move(joined.description)};
+    if (HasDecoding(joined.block)) entry.stored_dtype = joined.block.spec.dtype;
+  } else if (options_->input.joined()) {
+    ABSL_ASSIGN_OR_RETURN(entry, client.DescribeTensor(Remote(name()), options_->call));
+    entry = AsAsked(std::move(entry));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, List(client));
+    if (entries.size() != 1) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(options_->input.file, " holds ", entries.size(), " tensors; give --name"));
+    }
+    entry = std::move(entries.front());
   }
-  ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, List(client));
-  if (entries.size() == 1) return std::move(entries.front().spec);
-  return absl::InvalidArgumentError(
-      absl::StrCat(options_->input.file, " holds ", entries.size(), " tensors; give --name"));
+  ABSL_RETURN_IF_ERROR(entry.spec.status());
+  return entry;
 }
 
-absl::StatusOr<FileTensor> Input::FindLocal(const std::string& name) const {
-  ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file_->Find(name));
-  PassOnWarnings();
-  tensor.spec.quantization = options_->input.quantization;
-  ABSL_RETURN_IF_ERROR(CheckSpec(tensor.spec));
-  return tensor;
+absl::StatusOr<Joined> Input::FindLocal(const std::string& name) const {
+  const InputOptions& input = options_->input;
+  std::vector<std::string> paths = {input.file};
+  paths.insert(paths.end(), input.more_files.begin(), input.more_files.end());
+  std::vector<FileTensor> tensors;
+  for (const std::string& path : paths) {
+    std::unique_ptr<TensorFile> later;
+    if (!tensors.empty()) {
+      ABSL_ASSIGN_OR_RETURN(later, TensorFile::Open({}, path));
+    }
+    TensorFile& file = later == nullptr ? *file_ : *later;
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), file.Find(name));
+    PassOnWarnings(file);
+    tensors.back().spec.quantization = input.quantization;
+    ABSL_RETURN_IF_ERROR(CheckSpec(tensors.back().spec));
+  }
+  return JoinTensors(tensors, paths, name, input.join, /*in_place=*/false);
+}
+
+absl::Status Input::CheckIndices(const Client& client) const {
+  if (!options_->input.selection.HasIndex()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const FileEntry entry, Find(client));
+  return options_->input.selection.Apply(*entry.spec).status();
 }
 
 absl::StatusOr<PreparedRequest> Input::Prepare(const Client& client) const {
   if (!options_->input.selection.HasIndex()) return PrepareSlices(name(), options_->reduction);
-  ABSL_ASSIGN_OR_RETURN(const TensorSpec whole, FindSpec(client));
-  return Prepare(name(), whole, options_->reduction);
+  ABSL_ASSIGN_OR_RETURN(const FileEntry entry, Find(client));
+  return Prepare(name(), *entry.spec, options_->reduction);
 }
 
 absl::StatusOr<PreparedRequest> Input::Prepare(const std::string& name, const TensorSpec& whole,
@@ -141,7 +222,9 @@ absl::StatusOr<PreparedRequest> Input::Prepare(const std::string& name, const Te
   const Selection& selection = options_->input.selection;
   if (!selection.HasIndex()) return PrepareSlices(name, reduction);
   ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(whole));
-  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(part, reduction));
+  Reduction of_values = reduction;
+  of_values.decoding.reset();
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(part, of_values));
   ABSL_ASSIGN_OR_RETURN(const Reduction sliced,
                         selection.WithSlicedAxes(reduction, static_cast<int>(part.shape.size())));
   ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name, sliced));
@@ -154,9 +237,17 @@ absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
   const InputOptions& input = options_->input;
   PreparedRequest prepared{.request = {.device = options_->device}};
   if (file_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name));
+    ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name));
+    if (!joined.block.flat()) {
+      ABSL_ASSIGN_OR_RETURN(
+          Values values, DecodedValues(joined.block, input.selection.Slices(), reduction.decoding));
+      prepared.request.input = std::move(values.view);
+      prepared.request.reduction = reduction;
+      prepared.request.reduction.decoding = std::move(values.decoding);
+      return prepared;
+    }
     ABSL_ASSIGN_OR_RETURN(ResolvedQuery query,
-                          Resolve(BlockOf(tensor), {input.selection.Slices(), reduction}));
+                          Resolve(joined.block, {input.selection.Slices(), reduction}));
     prepared.request.input = std::move(query.input);
     prepared.request.reduction = std::move(query.reduction);
     prepared.completion = std::move(query.completion);
@@ -165,7 +256,7 @@ absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
   if (input.stored) {
     prepared.request.input = StoredInput{name, input.version};
   } else {
-    prepared.request.input = FileInput{input.file, name};
+    prepared.request.input = Remote(name);
   }
   prepared.request.slices = input.selection.Slices();
   prepared.request.reduction = reduction;
@@ -174,25 +265,40 @@ absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
 
 absl::StatusOr<Request> Input::PreparePartial(const Client& client, PartialOptions& partial) const {
   if (file_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(TensorView view, View());
-    return Request{std::move(view), {}, options_->reduction, options_->device};
+    ABSL_ASSIGN_OR_RETURN(Values values, View());
+    Request request = {std::move(values.view), {}, options_->reduction, options_->device};
+    request.reduction.decoding = std::move(values.decoding);
+    return request;
   }
-  const Selection& selection = options_->input.selection;
-  if (selection.HasIndex()) {
-    ABSL_ASSIGN_OR_RETURN(const TensorSpec whole, FindSpec(client));
-    ABSL_RETURN_IF_ERROR(selection.Apply(whole).status());
-    partial.dropped_axes = selection.IndexedAxes();
-  }
+  ABSL_RETURN_IF_ERROR(CheckIndices(client));
+  partial.dropped_axes = options_->input.selection.IndexedAxes();
   ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name(), options_->reduction));
   return std::move(prepared.request);
 }
 
-absl::StatusOr<TensorView> Input::View() const {
-  ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, FindLocal(name()));
+absl::StatusOr<Input::Values> Input::View() const {
+  ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name()));
+  const Block& block = joined.block;
   const Selection& selection = options_->input.selection;
-  ABSL_ASSIGN_OR_RETURN(TensorView view, RowMajorView(BlockOf(tensor), selection.Slices()));
-  ABSL_ASSIGN_OR_RETURN(view.spec, selection.Apply(tensor.spec));
-  return view;
+  const std::optional<Decoding>& decoding = options_->reduction.decoding;
+  Values values;
+  if (block.flat() && !decoding && !block.decoding) {
+    ABSL_ASSIGN_OR_RETURN(values.view, RowMajorView(block, selection.Slices()));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(values, DecodedValues(block, selection.Slices(), decoding));
+  }
+  ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(block.spec));
+  values.view.spec.shape = part.shape;
+  return values;
+}
+
+absl::StatusOr<ServerElements> Input::OnServer(const Client& client) const {
+  ABSL_RETURN_IF_ERROR(CheckIndices(client));
+  const InputOptions& input = options_->input;
+  ServerElements elements = {StoredInput{input.file, input.version}, input.selection.Slices(),
+                             options_->reduction.decoding, input.selection.IndexedAxes()};
+  if (input.remote) elements.input = Remote(name());
+  return elements;
 }
 
 }  // namespace sumac::cli

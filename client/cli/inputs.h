@@ -4,6 +4,7 @@
 #define SUMAC_CLIENT_CLI_INPUTS_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,12 @@ class Input {
   // their `call.warn` gets the file's warnings.
   static absl::StatusOr<Input> Open(const Options& options);
 
-  // The tensor that the options name, or all if they name none. Specs are before slicing.
+  // The tensor that the options name, or all if they name none. Specs are of the values that the
+  // options ask for, before slicing.
   absl::StatusOr<std::vector<FileEntry>> List(const Client& client) const;
+
+  // The same for the one tensor that the options stand for.
+  absl::StatusOr<FileEntry> Find(const Client& client) const;
 
   // Reads no elements. `whole` is what List gives for that name.
   absl::StatusOr<PreparedRequest> Prepare(const std::string& name, const TensorSpec& whole,
@@ -44,8 +49,17 @@ class Input {
   // The same for a state. Adds the axes that --slice drops to `partial`, if the server is to.
   absl::StatusOr<Request> PreparePartial(const Client& client, PartialOptions& partial) const;
 
-  // The sliced elements of a local input, in row-major order.
-  absl::StatusOr<TensorView> View() const;
+  bool local() const { return file_ != nullptr; }
+
+  // The sliced and decoded elements of a local input, in row-major order.
+  struct Values {
+    TensorView view;
+    // Finds the missing ones.
+    std::optional<Decoding> decoding;
+  };
+  absl::StatusOr<Values> View() const;
+  // The same for any other input.
+  absl::StatusOr<ServerElements> OnServer(const Client& client) const;
 
  private:
   explicit Input(const Options& options) : options_(&options) {}
@@ -55,9 +69,11 @@ class Input {
 
   absl::StatusOr<PreparedRequest> PrepareSlices(const std::string& name,
                                                 const Reduction& reduction) const;
-  absl::StatusOr<TensorSpec> FindSpec(const Client& client) const;
-  void PassOnWarnings() const;
-  absl::StatusOr<FileTensor> FindLocal(const std::string& name) const;
+  absl::Status CheckIndices(const Client& client) const;
+  FileInput Remote(const std::string& name) const;
+  void PassOnWarnings(const TensorFile& file) const;
+  absl::StatusOr<Joined> FindLocal(const std::string& name) const;
+  FileEntry AsAsked(FileEntry entry) const;
   absl::StatusOr<std::vector<FileEntry>> ListAll(const Client& client) const;
 
   const Options* options_;

@@ -1,5 +1,6 @@
 // Output for programs: one JSON object on one line.
 
+#include <cmath>
 #include <sstream>
 #include <string>
 
@@ -46,6 +47,7 @@ Json StatsJson(const StatsRow& row) {
   json["mean"] = Figure(row.mean);
   json["std"] = Figure(row.std);
   json["count_nonfinite"] = row.count_nonfinite ? Json(*row.count_nonfinite) : Json();
+  if (row.count_missing) json["count_missing"] = *row.count_missing;
   json["nonfinite"] = row.nonfinite;
   return json;
 }
@@ -78,25 +80,67 @@ Json ArrayOf(const Items& items, Convert convert) {
   return array;
 }
 
+// As WriteJsonValues spells them.
+Json NumberJson(const Number& number) {
+  const double* real = std::get_if<double>(&number);
+  if (real != nullptr && !std::isfinite(*real))
+    return std::isnan(*real) ? "NaN" : *real > 0 ? "Infinity" : "-Infinity";
+  return std::visit([](auto value) { return Json(value); }, number);
+}
+
+Json ValueJson(const Attribute& attribute) {
+  if (!attribute.json.empty())
+    return Json::parse(attribute.json, nullptr, /*allow_exceptions=*/false);
+  const Json items =
+      attribute.texts.empty() ? ArrayOf(attribute.numbers, NumberJson) : Json(attribute.texts);
+  return attribute.is_list || items.size() != 1 ? items : items.front();
+}
+
+Json EntryJson(const FileEntry& entry) {
+  Json json;
+  json["name"] = entry.name;
+  if (!entry.spec.ok()) {
+    json["unreadable"] = entry.spec.status().message();
+    return json;
+  }
+  const Description description = entry.description == nullptr ? Description() : *entry.description;
+  AddSpec(*entry.spec, json);
+  json["stored_dtype"] = DTypeName(entry.stored_dtype.value_or(entry.spec->dtype));
+  json["dimensions"] = description.dimensions;
+  json["chunks"] = ArrayOf(description.chunk_shape, std::identity());
+  json["codecs"] = description.codecs;
+  json["attributes"] = Json::object();
+  for (const Attribute& attribute : description.attributes)
+    json["attributes"][attribute.name] = ValueJson(attribute);
+  return json;
+}
+
 class JsonOutput final : public Output {
  public:
   explicit JsonOutput(std::ostream& out) : out_(out) {}
 
-  // The values go straight to the stream: as a tree they would take many times their size.
   void Results(std::span<const OpResult> results) override {
     const char* opening = "{";
     for (const auto& [op, tensor, path] : results) {
-      Json head;
-      AddSpec(tensor.spec, head);
-      if (!path.empty()) head["path"] = path;
-      std::string unclosed = Dump(head);
-      unclosed.pop_back();
-      out_ << opening << '"' << OpName(op) << "\":" << unclosed << R"(,"values":)";
-      WriteJsonValues(tensor, out_);
-      out_ << '}';
+      out_ << opening << '"' << OpName(op) << "\":";
+      WriteTensor(tensor, path, Json::object());
       opening = ",";
     }
     out_ << "}\n";
+  }
+
+  void Fetched(const Elements& elements, const std::string& path) override {
+    const std::optional<Number> code = MissingCode(elements);
+    WriteTensor(elements.tensor, path,
+                code ? Json{{"missing", NumberJson(*code)}} : Json::object());
+    out_ << '\n';
+  }
+
+  void Describe(std::span<const FileEntry> tensors, bool /*attributes*/) override {
+    out_ << R"({"tensors":[)";
+    for (const FileEntry& entry : tensors)
+      out_ << (&entry == tensors.data() ? "" : ",") << Dump(EntryJson(entry));
+    out_ << "]}\n";
   }
 
   void SavedState(const std::string& path, int64_t bytes) override {
@@ -138,12 +182,24 @@ class JsonOutput final : public Output {
              {"stream_idle_timeout_seconds", limits.stream_idle_timeout_seconds}}},
            {"ops", ArrayOf(info.ops, OpName)},
            {"dtypes", ArrayOf(info.dtypes, DTypeName)},
-           {"has_data_root", info.has_data_root}});
+           {"has_data_root", info.has_data_root},
+           {"mounts", info.mounts}});
   }
 
   void Health(bool serving) override { Write({{"status", serving ? "SERVING" : "NOT_SERVING"}}); }
 
  private:
+  // The values go straight to the stream: as a tree they would take many times their size.
+  void WriteTensor(const Tensor& tensor, const std::string& path, Json head) {
+    AddSpec(tensor.spec, head);
+    if (!path.empty()) head["path"] = path;
+    std::string unclosed = Dump(head);
+    unclosed.pop_back();
+    out_ << unclosed << R"(,"values":)";
+    WriteJsonValues(tensor, out_);
+    out_ << '}';
+  }
+
   void Write(const Json& json) { out_ << Dump(json) << '\n'; }
 
   std::ostream& out_;

@@ -11,6 +11,7 @@
 #include "client/cli/selection.h"
 #include "client/cpp/types.h"
 #include "client/load/options.h"
+#include "core/formats/joined.h"
 
 namespace sumac::cli {
 
@@ -20,6 +21,8 @@ enum class Command : uint8_t {
   kMerge,
   kFinish,
   kStats,
+  kDescribe,
+  kGet,
   kPut,
   kList,
   kDelete,
@@ -43,6 +46,9 @@ enum ExitStatus : uint8_t {
 struct InputOptions {
   // A local path, "-" for standard input, or what `remote` or `stored` make of it.
   std::string file;
+  // The files that are joined to it.
+  std::vector<std::string> more_files;
+  JoinOptions join;
   bool remote = false;
   bool stored = false;
   // Of a tensor in the file.
@@ -54,6 +60,8 @@ struct InputOptions {
   // For a local tensor.
   std::optional<Quantization> quantization;
   Selection selection;
+
+  bool joined() const { return !more_files.empty() || join.stack; }
 };
 
 struct Options {
@@ -64,6 +72,8 @@ struct Options {
 
   InputOptions input;
   Reduction reduction;
+  // The words of --axes, which may be names. They become the reduction's axes.
+  std::vector<std::string> axis_words;
   Device device = Device::kAny;
   std::string out;
 

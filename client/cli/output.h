@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <span>
 #include <string>
@@ -21,6 +22,14 @@ struct OpResult {
   std::string path;
 };
 
+// What stands for a missing integer, if any may be missing. A missing float is a NaN.
+inline std::optional<Number> MissingCode(const Elements& elements) {
+  if (IsFloat(elements.tensor.spec.dtype) || !elements.decoding ||
+      elements.decoding->missing.empty())
+    return std::nullopt;
+  return elements.decoding->missing.front();
+}
+
 class Output {
  public:
   virtual ~Output() = default;
@@ -28,6 +37,10 @@ class Output {
   virtual void Results(std::span<const OpResult> results) = 0;
   virtual void SavedState(const std::string& path, int64_t bytes) = 0;
   virtual void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) = 0;
+  // People see the attributes only if `attributes` is set.
+  virtual void Describe(std::span<const FileEntry> tensors, bool attributes) = 0;
+  // `path` is where they were saved, or empty.
+  virtual void Fetched(const Elements& elements, const std::string& path) = 0;
   virtual void Stored(const StoredInfo& tensor) = 0;
   virtual void List(std::span<const StoredInfo> tensors) = 0;
   virtual void Deleted(std::span<const std::string> names) = 0;

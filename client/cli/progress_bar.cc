@@ -77,6 +77,8 @@ CallOptions ProgressBar::Follow(CallOptions options) {
       Update("sending", progress.sent, progress.to_send);
     }
   };
+  if (enabled_)
+    options.reading = [this](int64_t done, int64_t total) { Update("reading", done, total); };
   return options;
 }
 

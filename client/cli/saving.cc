@@ -63,6 +63,18 @@ absl::Status CheckOut(const std::string& out, std::span<const Op> ops) {
   return absl::OkStatus();
 }
 
+absl::Status CheckOut(const std::string& out) {
+  ABSL_RETURN_IF_ERROR(CheckOut(out, {}));
+  return out.empty() ? absl::OkStatus() : CheckOutput("--out", out, "NumPy's .npy", {".npy"});
+}
+
+absl::Status Save(const Tensor& tensor, const std::string& out) {
+  if (out.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(out));
+  ABSL_RETURN_IF_ERROR(WriteNpy(tensor, file));
+  return OutputFile::Commit({&file, 1});
+}
+
 absl::Status SaveAndShow(const std::string& out, std::span<const Op> ops,
                          std::vector<Tensor> tensors, Output& output) {
   std::vector<OpResult> results;

@@ -22,6 +22,12 @@ absl::Status CheckOutput(std::string_view flag, const std::string& path, std::st
 // The same for each file of --out, if that is given. With no ops, checks only its form.
 absl::Status CheckOut(const std::string& out, std::span<const Op> ops);
 
+// The same for one tensor.
+absl::Status CheckOut(const std::string& out);
+
+// Does nothing if `out` is empty.
+absl::Status Save(const Tensor& tensor, const std::string& out);
+
 // Saves all the results as --out says, or none of them, and then shows them.
 absl::Status SaveAndShow(const std::string& out, std::span<const Op> ops,
                          std::vector<Tensor> tensors, Output& output);

@@ -1,9 +1,12 @@
 #include "client/cli/selection.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/plan/plan.h"
 
 namespace sumac::cli {
@@ -51,6 +54,26 @@ absl::StatusOr<TensorSpec> Selection::Apply(TensorSpec whole) const {
   }
   whole.shape = shape;
   return whole;
+}
+
+absl::StatusOr<std::vector<int64_t>> Selection::AxesNamed(
+    std::span<const std::string> words, std::span<const std::string> dimensions) const {
+  std::vector<std::string> left;
+  for (size_t axis = 0; axis < dimensions.size(); ++axis) {
+    if (IndexAt(*this, axis) == nullptr) left.push_back(dimensions[axis]);
+  }
+  std::vector<int64_t> axes;
+  for (const std::string& word : words) {
+    if (absl::SimpleAtoi(word, &axes.emplace_back())) continue;
+    axes.back() = std::ranges::find(left, word) - left.begin();
+    if (std::ranges::count(left, word) != 1) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--axes: '", word,
+          "' is not a list of axes, such as 0,-1, nor the name of one dimension; the tensor's ",
+          left.empty() ? "have no names" : "are ", absl::StrJoin(left, ", ")));
+    }
+  }
+  return axes;
 }
 
 absl::StatusOr<Reduction> Selection::WithSlicedAxes(Reduction reduction, int rank) const {

@@ -7,6 +7,8 @@
 #define SUMAC_CLIENT_CLI_SELECTION_H_
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -27,6 +29,11 @@ struct Selection {
   // The selected part of a tensor of `whole`. Fails with InvalidArgument for an index that is out
   // of range, and as ResolveSlices does.
   absl::StatusOr<TensorSpec> Apply(TensorSpec whole) const;
+
+  // The axes of a selected part that `words` stand for: numbers, or names among the whole tensor's
+  // `dimensions`. Fails with InvalidArgument for any other word.
+  absl::StatusOr<std::vector<int64_t>> AxesNamed(std::span<const std::string> words,
+                                                 std::span<const std::string> dimensions) const;
 
   // `reduction`, which is of a selected part of `rank`, for what Slices selects.
   absl::StatusOr<Reduction> WithSlicedAxes(Reduction reduction, int rank) const;

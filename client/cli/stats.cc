@@ -17,12 +17,24 @@ namespace {
 constexpr size_t kGroupTensors = 1024;
 constexpr int64_t kGroupBytes = int64_t{256} << 20;
 
-Reduction StatsReduction(const TensorSpec& spec, const Reduction& asked) {
+const Decoding* DecodingOf(const FileEntry& entry) {
+  return entry.description != nullptr && entry.description->decoding ? &*entry.description->decoding
+                                                                     : nullptr;
+}
+
+int64_t CountOf(const Tensor& scalar) {
+  return std::get<int64_t>(LoadNumber(DType::kInt64, scalar.data.data()));
+}
+
+Reduction StatsReduction(const FileEntry& entry, const Reduction& asked) {
   // No op counts a complex tensor's NaNs, so they are left to show in its mean.
-  if (IsComplex(spec.dtype)) return {.ops = {Op::kMean}};
-  return {.ops = {Op::kMin, Op::kMax, Op::kMean, Op::kStd, Op::kCountNonfinite},
-          .skip_nan = asked.skip_nan,
-          .ddof = asked.ddof};
+  if (IsComplex(entry.spec->dtype)) return {.ops = {Op::kMean}};
+  Reduction reduction = {.ops = {Op::kMin, Op::kMax, Op::kMean, Op::kStd, Op::kCountNonfinite},
+                         .skip_nan = asked.skip_nan,
+                         .ddof = asked.ddof,
+                         .decoding = asked.decoding};
+  if (DecodingOf(entry) != nullptr) reduction.ops.push_back(Op::kCount);
+  return reduction;
 }
 
 bool IsFinite(const Tensor& scalar) {
@@ -54,8 +66,23 @@ absl::Status Fill(StatsRow& row, absl::StatusOr<Outcome> outcome) {
   row.max = std::move(results[1]);
   row.mean = std::move(results[2]);
   row.std = std::move(results[3]);
-  row.count_nonfinite = std::get<int64_t>(LoadNumber(DType::kInt64, results[4].data.data()));
+  row.count_nonfinite = CountOf(results[4]);
   row.nonfinite = *row.count_nonfinite > 0;
+  if (results.size() > 5) row.count_missing = row.spec->elements() - CountOf(results[5]);
+  return absl::OkStatus();
+}
+
+// The count leaves NaNs out as well as what is missing. Where there may be both, a second pass
+// takes all NaNs for missing, and so finds how many of the non-finite values they are.
+absl::Status TellNansFromMissing(const Client& client, const Input& input, const FileEntry& entry,
+                                 const Options& options, StatsRow& row) {
+  if (!row.nonfinite || !row.count_missing) return absl::OkStatus();
+  Reduction reduction = {.ops = {Op::kCountNonfinite}, .decoding = *DecodingOf(entry)};
+  reduction.decoding->missing.emplace_back(std::nan(""));
+  ABSL_ASSIGN_OR_RETURN(const PreparedRequest prepared,
+                        input.Prepare(row.name, *entry.spec, reduction));
+  ABSL_ASSIGN_OR_RETURN(const Outcome infinite, client.Reduce(prepared.request, options.call));
+  *row.count_missing -= *row.count_nonfinite - CountOf(infinite.results[0]);
   return absl::OkStatus();
 }
 
@@ -141,11 +168,14 @@ absl::StatusOr<std::vector<StatsRow>> GatherStats(const Client& client, const In
     if (!row.skipped.empty() || row.spec->elements() == 0) continue;
     // The results are scalars, so no order needs restoring.
     absl::StatusOr<PreparedRequest> prepared =
-        input.Prepare(row.name, *entries[i].spec, StatsReduction(*row.spec, options.reduction));
+        input.Prepare(row.name, *entries[i].spec, StatsReduction(entries[i], options.reduction));
     ABSL_RETURN_IF_ERROR(prepared.ok() ? survey.Add(row, std::move(prepared->request))
                                        : Skip(row, prepared.status()));
   }
   ABSL_RETURN_IF_ERROR(survey.Flush());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(TellNansFromMissing(client, input, entries[i], options, rows[i]));
+  }
   return rows;
 }
 

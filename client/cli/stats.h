@@ -27,6 +27,8 @@ struct StatsRow {
   // Absent where non-finite values show only in the mean of a complex tensor.
   std::optional<int64_t> count_nonfinite;
   bool nonfinite = false;
+  // Set for a tensor that is decoded.
+  std::optional<int64_t> count_missing;
 };
 
 // A tensor that cannot be read is a row that says why. Any other failure is the whole call's.

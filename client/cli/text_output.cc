@@ -69,7 +69,7 @@ std::string Figure(const std::optional<Tensor>& scalar) {
   return scalar ? ElementText(scalar->spec.dtype, scalar->data.data(), kStatsDigits) : "-";
 }
 
-Row StatsCells(const StatsRow& row) {
+Row StatsCells(const StatsRow& row, bool with_missing) {
   Row cells = {row.name.empty() ? "-" : Escaped(row.name),
                row.spec ? ShapeText(row.spec->shape) : "-", row.spec ? DTypeText(*row.spec) : "-"};
   if (!row.skipped.empty()) {
@@ -78,8 +78,34 @@ Row StatsCells(const StatsRow& row) {
   }
   cells.insert(cells.end(), {Figure(row.min), Figure(row.max), Figure(row.mean), Figure(row.std),
                              row.count_nonfinite ? absl::StrCat(*row.count_nonfinite) : "some"});
+  if (with_missing) cells.push_back(absl::StrCat(row.count_missing.value_or(0)));
   if (row.nonfinite) cells.emplace_back("<- non-finite");
   return cells;
+}
+
+Row DescriptionCells(const FileEntry& entry) {
+  const std::string name = entry.name.empty() ? "-" : Escaped(entry.name);
+  if (!entry.spec.ok()) return {name, "unreadable: " + Escaped(entry.spec.status().message())};
+  const Description description = entry.description == nullptr ? Description() : *entry.description;
+  const auto list = [](const std::vector<std::string>& words) {
+    return words.empty() ? "-" : Escaped(absl::StrJoin(words, ", "));
+  };
+  const DType stored = entry.stored_dtype.value_or(entry.spec->dtype);
+  return {
+      name,
+      list(description.dimensions),
+      ShapeText(entry.spec->shape),
+      absl::StrCat(DTypeText(*entry.spec),
+                   stored == entry.spec->dtype ? "" : absl::StrCat(" from ", DTypeName(stored))),
+      description.chunk_shape.empty() ? "-" : ShapeText(description.chunk_shape),
+      list(description.codecs)};
+}
+
+std::string ValueText(const Attribute& attribute) {
+  std::vector<std::string> items = attribute.texts;
+  for (const Number& number : attribute.numbers) items.push_back(NumberText(number));
+  const std::string text = absl::StrJoin(items, ", ");
+  return Escaped(attribute.is_list ? absl::StrCat("[", text, "]") : text + attribute.json);
 }
 
 std::string ExpiryText(const StoredInfo& tensor) {
@@ -106,16 +132,29 @@ class TextOutput final : public Output {
     for (const auto& [op, tensor, path] : results) {
       std::string label(OpName(op));
       label.resize(indent, ' ');
-      if (!path.empty()) {
-        out_ << label << "saved " << SpecText(tensor.spec) << " to " << Escaped(path) << '\n';
+      out_ << label;
+      Show(tensor, path, indent);
+    }
+  }
+
+  void Fetched(const Elements& elements, const std::string& path) override {
+    Show(elements.tensor, path, 0);
+    if (const std::optional<Number> code = MissingCode(elements))
+      out_ << NumberText(*code) << " stands for missing\n";
+  }
+
+  void Describe(std::span<const FileEntry> tensors, bool attributes) override {
+    std::vector<Row> table = {{"name", "dimensions", "shape", "dtype", "chunks", "codecs"}};
+    for (const FileEntry& entry : tensors) table.push_back(DescriptionCells(entry));
+    WriteTable(table, "<<<<<<", out_);
+    for (const FileEntry& entry : tensors) {
+      if (!attributes || entry.description == nullptr || entry.description->attributes.empty())
         continue;
-      }
-      out_ << label << TensorText(tensor, static_cast<int>(indent)) << '\n';
-      const bool cut = tensor.spec.elements() > kMostShownElements;
-      if (cut || tensor.spec.elements() == 0 || tensor.spec.quantization) {
-        out_ << std::string(indent, ' ') << SpecText(tensor.spec)
-             << (cut ? "; --json or --out gives every element\n" : "\n");
-      }
+      table.clear();
+      for (const Attribute& each : entry.description->attributes)
+        table.push_back({Escaped(each.name), ValueText(each)});
+      out_ << '\n';
+      WriteTable(table, "<<", out_);
     }
   }
 
@@ -126,8 +165,11 @@ class TextOutput final : public Output {
   void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
     std::vector<Row> table = {
         {"name", "shape", "dtype", "min", "max", "mean", "std", "non-finite"}};
-    for (const StatsRow& row : rows) table.push_back(StatsCells(row));
-    WriteTable(table, "<<<>>>>>", out_);
+    const bool with_missing = std::ranges::any_of(
+        rows, [](const StatsRow& row) { return row.count_missing.has_value(); });
+    if (with_missing) table.front().emplace_back("missing");
+    for (const StatsRow& row : rows) table.push_back(StatsCells(row, with_missing));
+    WriteTable(table, with_missing ? "<<<>>>>>>" : "<<<>>>>>", out_);
     if (rows.size() == 1) return;
     out_ << absl::StreamFormat(
         "\n%d tensors, %d with non-finite values, %d skipped%s\n", rows.size(),
@@ -178,6 +220,7 @@ class TextOutput final : public Output {
                                             limits.max_ops, limits.max_batch_items)},
          {"idle timeout", absl::StrCat(limits.stream_idle_timeout_seconds, " s")},
          {"data root", info.has_data_root ? "yes" : "none"},
+         {"mounts", info.mounts.empty() ? "none" : Escaped(absl::StrJoin(info.mounts, " "))},
          {"ops", NamesText(info.ops, OpName)},
          {"dtypes", NamesText(info.dtypes, DTypeName)}});
     WriteTable(table, "<<", out_);
@@ -186,6 +229,19 @@ class TextOutput final : public Output {
   void Health(bool serving) override { out_ << (serving ? "SERVING\n" : "NOT_SERVING\n"); }
 
  private:
+  void Show(const Tensor& tensor, const std::string& path, size_t indent) {
+    if (!path.empty()) {
+      out_ << "saved " << SpecText(tensor.spec) << " to " << Escaped(path) << '\n';
+      return;
+    }
+    out_ << TensorText(tensor, static_cast<int>(indent)) << '\n';
+    const bool cut = tensor.spec.elements() > kMostShownElements;
+    if (cut || tensor.spec.elements() == 0 || tensor.spec.quantization) {
+      out_ << std::string(indent, ' ') << SpecText(tensor.spec)
+           << (cut ? "; --json or --out gives every element\n" : "\n");
+    }
+  }
+
   std::ostream& out_;
 };
 

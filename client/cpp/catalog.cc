@@ -5,11 +5,13 @@
 #include "absl/status/status_macros.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/inputs.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "proto/convert.h"
+#include "proto/datasets.h"
 
 namespace sumac {
 namespace {
@@ -17,7 +19,8 @@ namespace {
 using Stub = v1::ReducerService::Stub;
 
 absl::StatusOr<StoredInfo> StoredInfoFromProto(const v1::StoredTensorInfo& message) {
-  StoredInfo info{.name = message.name(), .version = message.version()};
+  StoredInfo info{
+      .name = message.name(), .version = message.version(), .decoding = DecodingIn(message)};
   ABSL_ASSIGN_OR_RETURN(info.spec, SpecFromProto(message));
   ABSL_ASSIGN_OR_RETURN(info.device, DeviceFromProto(message.device()));
   if (message.has_expires_in_seconds()) info.expires_in_seconds = message.expires_in_seconds();
@@ -34,6 +37,19 @@ absl::StatusOr<TensorSpec> FileSpecFromProto(const v1::FileTensorInfo& message) 
   return spec;
 }
 
+FileEntry FileEntryFromProto(const v1::FileTensorInfo& message) {
+  FileEntry entry = {message.name(), FileSpecFromProto(message)};
+  if (message.dimensions_size() + message.attributes_size() + message.chunk_shape_size() > 0 ||
+      message.has_decoding()) {
+    entry.description = std::make_shared<Description>(DescriptionFromProto(message));
+  }
+  if (message.stored_dtype() != v1::DTYPE_UNSPECIFIED) {
+    if (const auto dtype = DTypeFromProto(message.stored_dtype(), "stored_dtype"); dtype.ok())
+      entry.stored_dtype = *dtype;
+  }
+  return entry;
+}
+
 ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
   const v1::ServerLimits& limits = message.limits();
   ServerInfo info{.version = message.version(),
@@ -46,7 +62,8 @@ ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
                              .max_ops = limits.max_ops(),
                              .max_batch_items = limits.max_batch_items(),
                              .stream_idle_timeout_seconds = limits.stream_idle_timeout_seconds()},
-                  .has_data_root = message.has_data_root()};
+                  .has_data_root = message.has_data_root(),
+                  .mounts = {message.mounts().begin(), message.mounts().end()}};
   for (const v1::GpuInfo& gpu : message.gpus()) {
     info.gpus.push_back({.index = gpu.index(),
                          .name = gpu.name(),
@@ -87,22 +104,47 @@ absl::Status DeleteTensor(const Call& call, std::string_view name, std::string_v
   return Unary(call, &Stub::PrepareAsyncDeleteTensor, request).status();
 }
 
+absl::StatusOr<StoredInfo> PutTensor(const Call& call, std::string_view name, const PutOptions& put,
+                                     v1::PutTensorRequest head, const TensorView* tensor) {
+  ABSL_RETURN_IF_ERROR(CheckText("name", name));
+  head.set_name(name);
+  head.set_device(ToProto(put.device));
+  head.set_overwrite(put.overwrite);
+  head.set_ttl_seconds(put.ttl.count());
+  SetDecoding(put.decoding, head);
+  ABSL_ASSIGN_OR_RETURN(const auto response, StreamPut(call, head, tensor));
+  return StoredInfoFromProto(response.info());
+}
+
 }  // namespace
 
 absl::StatusOr<StoredInfo> Client::Put(std::string_view name, const TensorView& tensor,
                                        const PutOptions& put, const CallOptions& options) const {
   ABSL_RETURN_IF_ERROR(CheckView(tensor));
-  ABSL_RETURN_IF_ERROR(CheckText("name", name));
   v1::PutTensorRequest head;
-  head.set_name(name);
   SpecToProto(tensor.spec, *head.mutable_tensor());
-  head.set_device(ToProto(put.device));
-  head.set_overwrite(put.overwrite);
-  head.set_ttl_seconds(put.ttl.count());
-  ABSL_ASSIGN_OR_RETURN(
-      const auto response,
-      StreamPut(Call(*connection_, options, Call::Route::kOneServer), head, tensor));
-  return StoredInfoFromProto(response.info());
+  return PutTensor(Call(*connection_, options, Call::Route::kOneServer), name, put, std::move(head),
+                   &tensor);
+}
+
+absl::StatusOr<StoredInfo> Client::PutFromServer(std::string_view name,
+                                                 const ServerElements& elements,
+                                                 const PutOptions& put,
+                                                 const CallOptions& options) const {
+  v1::PutTensorRequest head;
+  ABSL_RETURN_IF_ERROR(InputToProto(elements, *head.mutable_source()));
+  return PutTensor(Call(*connection_, options, Call::Route::kOneServer), name, put, std::move(head),
+                   nullptr);
+}
+
+absl::StatusOr<Elements> Client::Get(const ServerElements& elements,
+                                     const CallOptions& options) const {
+  v1::GetTensorRequest request;
+  ABSL_RETURN_IF_ERROR(InputToProto(elements, request));
+  return StreamGet(
+      Call(*connection_, options,
+           request.has_stored() ? Call::Route::kOneServer : Call::Route::kHealthyServers),
+      request);
 }
 
 absl::Status Client::Delete(std::string_view name, const CallOptions& options) const {
@@ -143,9 +185,24 @@ absl::StatusOr<std::vector<FileEntry>> Client::DescribeFile(std::string_view pat
   call.PassOnWarnings(response);
   std::vector<FileEntry> entries;
   for (const v1::FileTensorInfo& tensor : response.tensors()) {
-    entries.push_back({tensor.name(), FileSpecFromProto(tensor)});
+    entries.push_back(FileEntryFromProto(tensor));
   }
   return entries;
+}
+
+absl::StatusOr<FileEntry> Client::DescribeTensor(const FileInput& tensor,
+                                                 const CallOptions& options) const {
+  v1::DescribeFileRequest request;
+  ABSL_RETURN_IF_ERROR(InputToProto(tensor, *request.mutable_tensor()));
+  const Call call(*connection_, options);
+  ABSL_ASSIGN_OR_RETURN(const auto response,
+                        AskForListing(call, &Stub::PrepareAsyncDescribeFile, request));
+  call.PassOnWarnings(response);
+  if (response.tensors_size() != 1)
+    return absl::InternalError("the server's reply has not one tensor");
+  FileEntry entry = FileEntryFromProto(response.tensors(0));
+  ABSL_RETURN_IF_ERROR(entry.spec.status());
+  return entry;
 }
 
 absl::StatusOr<ServerInfo> Client::GetServerInfo(const CallOptions& options) const {

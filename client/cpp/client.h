@@ -58,6 +58,15 @@ class Client {
   absl::StatusOr<StoredInfo> Put(std::string_view name, const TensorView& tensor,
                                  const PutOptions& put = {}, const CallOptions& options = {}) const;
 
+  // The same for elements that the server reads itself, and stores decoded.
+  absl::StatusOr<StoredInfo> PutFromServer(std::string_view name, const ServerElements& elements,
+                                           const PutOptions& put = {},
+                                           const CallOptions& options = {}) const;
+
+  // Fetches elements, decoded. They must fit in the server's memory.
+  absl::StatusOr<Elements> Get(const ServerElements& elements,
+                               const CallOptions& options = {}) const;
+
   // Fails with NotFound if no stored tensor has that name.
   absl::Status Delete(std::string_view name, const CallOptions& options = {}) const;
 
@@ -67,9 +76,13 @@ class Client {
   // All stored tensors, in the order of their names.
   absl::StatusOr<std::vector<StoredInfo>> List(const CallOptions& options = {}) const;
 
-  // The tensors of a file, or of a model's folder, under the server's data root.
+  // The tensors of a file, or of a model's folder, under the server's data root or a mount.
   absl::StatusOr<std::vector<FileEntry>> DescribeFile(std::string_view path,
                                                       const CallOptions& options = {}) const;
+
+  // One tensor, which may be of several files. Fails as its reduction would.
+  absl::StatusOr<FileEntry> DescribeTensor(const FileInput& tensor,
+                                           const CallOptions& options = {}) const;
 
   absl::StatusOr<ServerInfo> GetServerInfo(const CallOptions& options = {}) const;
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/inputs.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/streams.h"
 #include "core/plan/plan.h"
@@ -55,19 +56,11 @@ absl::StatusOr<Prepared> Prepare(const Request& request,
     prepared.bytes = std::max(spec.bytes(), plan.result_bytes());
     return prepared;
   }
-  if (const auto* stored = std::get_if<StoredInput>(&request.input)) {
-    ABSL_RETURN_IF_ERROR(CheckText("name", stored->name));
-    ABSL_RETURN_IF_ERROR(CheckText("version", stored->version));
-    message.mutable_stored()->set_name(stored->name);
-    message.mutable_stored()->set_version(stored->version);
-  } else {
-    const auto& file = std::get<FileInput>(request.input);
-    ABSL_RETURN_IF_ERROR(CheckText("path", file.path));
-    ABSL_RETURN_IF_ERROR(CheckText("name", file.name));
-    message.mutable_file()->set_path(file.path);
-    message.mutable_file()->set_name(file.name);
-  }
-  SlicesToProto(request.slices, message);
+  const auto* stored = std::get_if<StoredInput>(&request.input);
+  ABSL_RETURN_IF_ERROR(stored != nullptr ? InputToProto(*stored, *message.mutable_stored())
+                                         : InputToProto(std::get<FileInput>(request.input),
+                                                        *message.mutable_file()));
+  SlicesToProto(request.slices, *message.mutable_slices());
   prepared.results_may_be_large |=
       !request.reduction.axes.empty() || request.reduction.noop_with_empty_axes;
   return prepared;
@@ -125,7 +118,8 @@ absl::StatusOr<Outcome> ReduceAlone(const Call& call, absl::StatusOr<Prepared> p
   ABSL_RETURN_IF_ERROR(prepared.status());
   const Transport transport = call.options().transport;
   bool one_message = transport == Transport::kOneMessage;
-  if (transport == Transport::kBySize && !prepared->results_may_be_large) {
+  const bool watched = call.options().reading != nullptr && !prepared->input;
+  if (transport == Transport::kBySize && !prepared->results_may_be_large && !watched) {
     ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, *prepared));
   }
   if (one_message) return ReduceInOneMessage(call, *std::move(prepared));

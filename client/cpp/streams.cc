@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/rpc.h"
 #include "proto/convert.h"
+#include "proto/datasets.h"
 
 namespace sumac {
 namespace {
@@ -57,7 +59,8 @@ class RequestMessages {
  public:
   using Message = v1::ReduceStreamRequest;
 
-  RequestMessages(const v1::ReduceRequest& head, Pieces pieces) : head_(&head), pieces_(pieces) {}
+  RequestMessages(const v1::ReduceRequest& head, Pieces pieces, bool watched)
+      : head_(&head), pieces_(pieces), watched_(watched) {}
 
   int64_t total() const { return pieces_.total(); }
   int64_t taken() const { return pieces_.taken(); }
@@ -66,6 +69,7 @@ class RequestMessages {
   absl::StatusOr<bool> Next(const CallOptions& options, Message& message) {
     if (head_ != nullptr) {
       *message.mutable_request() = *std::exchange(head_, nullptr);
+      message.set_report_progress(watched_);
       return true;
     }
     ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces_.Take(options));
@@ -76,6 +80,7 @@ class RequestMessages {
  private:
   const v1::ReduceRequest* head_;
   Pieces pieces_;
+  bool watched_;
 };
 
 // The same for Merge and Finish. Each state has at least one message.
@@ -195,6 +200,11 @@ class Exchange {
   }
 
   absl::Status OnRead() {
+    if (reply_.has_progress() && call_.options().reading != nullptr) {
+      call_.options().reading(reply_.progress().done_bytes(), reply_.progress().total_bytes());
+      stream_.Read(&reply_, rpc_.Begin(&read_));
+      return absl::OkStatus();
+    }
     ABSL_RETURN_IF_ERROR(results_.Add(reply_, progress_));
     call_.PassOnWarnings(reply_.response());
     stream_.Read(&reply_, rpc_.Begin(&read_));
@@ -297,10 +307,50 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
 absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
                                      const TensorView* input) {
   ABSL_ASSIGN_OR_RETURN(const Pieces pieces, Pieces::Of(input, call));
-  ABSL_ASSIGN_OR_RETURN(Finished finished,
-                        RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
-                                    RequestMessages(head, pieces)));
-  return std::move(finished.outcome);
+  const auto run = [&](bool watched) {
+    return RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
+                       RequestMessages(head, pieces, watched));
+  };
+  const bool watched = input == nullptr && call.options().reading != nullptr;
+  absl::StatusOr<Finished> finished = run(watched);
+  // An older server cannot tell of its progress.
+  if (watched && absl::StrContains(finished.status().message(), "stream has an unknown field"))
+    finished = run(false);
+  if (!finished.ok()) return finished.status();
+  return std::move(finished->outcome);
+}
+
+absl::StatusOr<Elements> StreamGet(const Call& call, const v1::GetTensorRequest& request) {
+  while (true) {
+    Rpc rpc(call);
+    auto& reader = rpc.Keep(call.stub().PrepareAsyncGetTensor(rpc.context(), request, rpc.queue()));
+    auto& reply = rpc.Keep(std::make_unique<v1::ReduceStreamResponse>());
+    const auto read = [&] {
+      reader.Read(&reply, rpc.Begin());
+      return rpc.Succeeds();
+    };
+    Results results;
+    Progress progress;
+    std::optional<Decoding> decoding;
+    absl::Status taken;
+    reader.StartCall(rpc.Begin());
+    for (const bool started = rpc.Succeeds(); started && taken.ok() && !rpc.given_up() && read();) {
+      taken = results.Add(reply, progress);
+      if (reply.has_response()) decoding = DecodingIn(reply.response());
+      call.PassOnWarnings(reply.response());
+      Report(call.options(), progress);
+    }
+    if (!taken.ok()) rpc.Cancel();
+    if (!rpc.given_up()) reader.Finish(rpc.status(), rpc.Begin());
+    const absl::Status status = rpc.End();
+    ABSL_RETURN_IF_ERROR(taken);
+    if (rpc.Reroute()) continue;
+    ABSL_RETURN_IF_ERROR(status);
+    ABSL_ASSIGN_OR_RETURN(Finished finished, results.Finish(progress));
+    if (finished.outcome.results.size() != 1)
+      return absl::InternalError("the server's reply has not one tensor");
+    return Elements{std::move(finished.outcome.results.front()), std::move(decoding)};
+  }
 }
 
 absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
@@ -315,8 +365,8 @@ absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
 }
 
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
-                                                const TensorView& input) {
-  ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(&input, call));
+                                                const TensorView* input) {
+  ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(input, call));
   while (true) {
     Rpc rpc(call);
     auto& response = rpc.Keep(std::make_unique<v1::PutTensorResponse>());

@@ -28,9 +28,12 @@ using PrepareStates = decltype(&v1::ReducerService::Stub::PrepareAsyncMerge);
 absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
                                       std::span<const StateView> states);
 
-// Runs PutTensor.
+// Runs GetTensor.
+absl::StatusOr<Elements> StreamGet(const Call& call, const v1::GetTensorRequest& request);
+
+// Runs PutTensor. `input` is null if the server reads the elements itself.
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
-                                                const TensorView& input);
+                                                const TensorView* input);
 
 }  // namespace sumac
 

@@ -18,6 +18,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/plan/reduction.h"
+#include "core/tensor/description.h"
 #include "core/tensor/slice.h"
 #include "core/tensor/tensor.h"
 
@@ -61,11 +62,35 @@ struct StoredInput {
   std::string version;
 };
 
-// A tensor in a file under the server's data root.
+// A tensor in a file of the server's, or the tensors of several files as one.
 struct FileInput {
+  // Under the data root, or NAME:PATH under a mount.
   std::string path;
   // May be empty if the file holds one tensor.
   std::string name;
+  // Ignores what the file's attributes say of missing and packed values.
+  bool raw = false;
+  // The files that follow, joined along `axis`, or with `stack` along a new axis in that place.
+  std::vector<std::string> more_paths = {};
+  int64_t axis = 0;
+  bool stack = false;
+};
+
+// Elements that the server reads itself.
+struct ServerElements {
+  std::variant<StoredInput, FileInput> input;
+  std::vector<Slice> slices = {};
+  // Takes the place of the input's own.
+  std::optional<Decoding> decoding = {};
+  // Axes of size 1 that are dropped once the input is sliced.
+  std::vector<int64_t> dropped_axes = {};
+};
+
+struct Elements {
+  Tensor tensor;
+  // Set if they were decoded. Then a missing float is a NaN, and a missing integer is its
+  // `missing`.
+  std::optional<Decoding> decoding;
 };
 
 struct Request {
@@ -129,6 +154,9 @@ struct CallOptions {
   // Called on the calling thread with each warning of the server's: a file holds data that is not
   // read, such as bytes after its last tensor.
   std::function<void(std::string_view)> warn;
+  // Called on the calling thread while the server reads the stored or file input of Reduce or
+  // Partial, with the bytes of elements that it has read, and of all.
+  std::function<void(int64_t, int64_t)> reading = {};
 };
 
 struct PutOptions {
@@ -138,6 +166,8 @@ struct PutOptions {
   bool overwrite = false;
   // 0 keeps the tensor until it is deleted.
   std::chrono::duration<double> ttl{0};
+  // For Client::Put: is kept with the tensor, for each reduction that has none of its own.
+  std::optional<Decoding> decoding = {};
 };
 
 struct StoredInfo {
@@ -148,6 +178,7 @@ struct StoredInfo {
   Device device = Device::kCpu;
   // Absent if the tensor is kept until it is deleted.
   std::optional<double> expires_in_seconds;
+  std::optional<Decoding> decoding = {};
 
   // Names this very version.
   StoredInput input() const { return {name, version}; }
@@ -155,8 +186,12 @@ struct StoredInfo {
 
 struct FileEntry {
   std::string name;
-  // Or why this tensor cannot be read.
+  // Of its values, once they are decoded; or why this tensor cannot be read.
   absl::StatusOr<TensorSpec> spec;
+  // Null for a format that says nothing more.
+  std::shared_ptr<const Description> description = {};
+  // Of the codes in the file, if they are decoded.
+  std::optional<DType> stored_dtype = {};
 };
 
 // reducer.proto gives the meaning of each field, under GetServerInfoResponse.
@@ -189,6 +224,7 @@ struct ServerInfo {
   std::vector<Op> ops;
   std::vector<DType> dtypes;
   bool has_data_root = false;
+  std::vector<std::string> mounts = {};
 };
 
 }  // namespace sumac

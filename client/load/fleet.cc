@@ -129,8 +129,8 @@ absl::Status Fleet::Join(Replica& replica, const std::stop_token& stop) {
       for (int64_t input = 0; input < workload_->size(); ++input) {
         head.set_name(workload_->StoredName(input));
         head.set_ttl_seconds(std::max(Seconds(expiry_ - Clock::now()), kPatience).count());
-        const absl::Status put =
-            StreamPut(Call(*link.connection, options), head, workload_->View(input)).status();
+        const TensorView view = workload_->View(input);
+        const absl::Status put = StreamPut(Call(*link.connection, options), head, &view).status();
         if (!put.ok() && !absl::IsAlreadyExists(put)) return put;
       }
     }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <utility>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
@@ -26,11 +27,13 @@ inline double Seconds(Clock::duration duration) {
 // has let go of its source and its states. Must not block.
 using Done = absl::AnyInvocable<void(absl::StatusOr<Outcome>) &&>;
 
-// Tells work to stop. Back ends ask between tiles. Thread-safe.
+// Tells work to stop, and hears how far it has come. Back ends ask between tiles. Thread-safe.
 class StopSignal {
  public:
   explicit StopSignal(Clock::time_point deadline = Clock::time_point::max())
       : deadline_(deadline) {}
+  // Also says stop whenever `outer` does, which may be null.
+  explicit StopSignal(std::shared_ptr<const StopSignal> outer) : outer_(std::move(outer)) {}
 
   void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
 
@@ -42,11 +45,20 @@ class StopSignal {
     if (cancelled_.load(std::memory_order_relaxed)) {
       return absl::CancelledError("the caller gave up");
     }
-    return absl::OkStatus();
+    return outer_ == nullptr ? absl::OkStatus() : outer_->Check();
+  }
+
+  // The share of its input that the work has read, from 0 to 1. A GPU does not say.
+  double progress() const { return progress_.load(std::memory_order_relaxed); }
+  void Report(double share) const {
+    // Each store would take this cache line from all other workers.
+    if (share >= progress() + 0.002) progress_.store(share, std::memory_order_relaxed);
   }
 
  private:
-  Clock::time_point deadline_;
+  Clock::time_point deadline_ = Clock::time_point::max();
+  std::shared_ptr<const StopSignal> outer_;
+  mutable std::atomic<double> progress_ = 0;
   std::atomic<bool> cancelled_ = false;
 };
 

@@ -1,5 +1,5 @@
 add_subdirectory(kernels)
 
 sumac_library(sumac_cpu
-  SOURCES kernel_choice.cc ordered_fold.cc parallel_fold.cc tile_folder.cc tiling.cc
-  DEPS sumac_kernels sumac_plan)
+  SOURCES kernel_choice.cc marked_fold.cc ordered_fold.cc parallel_fold.cc tile_folder.cc tiling.cc
+  DEPS sumac_codecs sumac_kernels sumac_plan)

@@ -41,12 +41,39 @@ std::optional<double> NanFill(StateKind kind) {
   }
 }
 
+// A mark is a NaN, so skipping NaNs leaves missing floats out too. This is for where NaNs must be
+// told from marks.
+void ChooseForMarks(StateKind kind, DType dtype, KernelChoice& kernels) {
+  Rewrite& rewrite = kernels.rewrite;
+  rewrite.element_size = SizeOf(dtype);
+  if (!IsFloat(dtype)) {
+    kernels.marked_fold = FindMarkedFold(kind, dtype);
+    return;
+  }
+  kernels.fold = FindFold(kind, dtype, /*skip_nan=*/true);
+  if (kind == StateKind::kNanCount || kind == StateKind::kAll) return;
+  rewrite.replace_marks = FindReplaceMarksKernel(dtype);
+  rewrite.fill = kind == StateKind::kNonfiniteCount ? 0 : NanFill(kind).value_or(kMissingNan);
+  // The kernels of these two skip every NaN. An infinity makes a variance NaN just as well.
+  if (kind == StateKind::kMoments) rewrite.nan_fill = kInfinity;
+  if (kind == StateKind::kArgmin || kind == StateKind::kArgmax) {
+    kernels.marked_fold = FindMarkedFold(kind, dtype);
+  }
+}
+
 }  // namespace
 
 KernelChoice ChooseKernels(const Plan& plan, StateKind kind) {
-  DType dtype = plan.input.dtype;
+  DType dtype = plan.dtype();
   KernelChoice kernels = {.state = FindStateKernel(kind, dtype)};
   if (kind == StateKind::kZeroCount || plan.reduced == 0) return kernels;
+  if (plan.decoder != nullptr && plan.decoder->mark &&
+      (!plan.skip_nan || kind == StateKind::kNonfiniteCount)) {
+    ChooseForMarks(kind, dtype, kernels);
+    return kernels;
+  }
+  // Integers of which none can be missing.
+  if (kind == StateKind::kNanCount && IsInteger(dtype)) return kernels;
 
   Rewrite& rewrite = kernels.rewrite;
   const std::optional<double> fill = plan.skip_nan ? NanFill(kind) : std::nullopt;
@@ -61,7 +88,7 @@ KernelChoice ChooseKernels(const Plan& plan, StateKind kind) {
     const bool in_float32 = narrow && (IsFloat(dtype) || kind != StateKind::kLogSumExp);
     dtype = in_float32 ? DType::kFloat32 : DType::kFloat64;
     kernels.fold = FindFold(kind, dtype, plan.skip_nan);
-    rewrite.widen = FindWidenKernel(plan.input.dtype, dtype);
+    rewrite.widen = FindWidenKernel(plan.dtype(), dtype);
     if (quantization && form != QuantizedForm::kCode) rewrite.zero_point = quantization->zero_point;
     if (quantization && form == QuantizedForm::kReal) rewrite.scale = quantization->scale;
   }

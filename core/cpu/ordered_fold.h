@@ -3,6 +3,7 @@
 #ifndef SUMAC_CORE_CPU_ORDERED_FOLD_H_
 #define SUMAC_CORE_CPU_ORDERED_FOLD_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -26,6 +27,12 @@ class OrderedFold {
   // the piece before it. Returns false once it is used up. The last piece, which for an input
   // without elements is an empty one, completes the results.
   absl::StatusOr<bool> Advance(const Source& piece, int64_t start, int64_t end);
+
+  // The share of the input that has been folded.
+  double progress() const {
+    return static_cast<double>(band_start_) /
+           static_cast<double>(std::max<int64_t>(plan().input.bytes(), 1));
+  }
 
   std::vector<Tensor> TakeResults() { return std::move(results_); }
 

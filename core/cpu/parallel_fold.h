@@ -3,6 +3,7 @@
 #ifndef SUMAC_CORE_CPU_PARALLEL_FOLD_H_
 #define SUMAC_CORE_CPU_PARALLEL_FOLD_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -27,6 +28,12 @@ class ParallelFold {
 
   // Folds about kTurnBytes more. Returns false once nothing is left for this runner.
   absl::StatusOr<bool> Advance(int runner, const Source& source);
+
+  // The share of the work that has been begun.
+  double progress() const {
+    return static_cast<double>(std::min(next_task_.load(std::memory_order_relaxed), tasks_)) /
+           static_cast<double>(std::max<int64_t>(tasks_, 1));
+  }
 
   // After every runner has returned false.
   std::vector<Tensor> TakeResults() { return std::move(results_); }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "core/codecs/decode.h"
 #include "core/ops/visit_state.h"
 
 namespace sumac::cpu {
@@ -102,7 +103,8 @@ class TileFolder::Fragments final : public LazyCopy {
 TileFolder::TileFolder(Plan plan)
     : plan_(std::move(plan)),
       tiling_(plan_),
-      element_size_(SizeOf(plan_.input.dtype)),
+      code_size_(SizeOf(plan_.input.dtype)),
+      element_size_(SizeOf(plan_.dtype())),
       by_rows_(IsByRows(tiling_)) {
   for (const StateKind kind : plan_.states) {
     const KernelChoice kernels = ChooseKernels(plan_, kind);
@@ -120,7 +122,7 @@ int TileFolder::WrittenResult(int state, const FoldKernel& kernel) const {
   const int64_t direct = by_rows_ ? tile.columns : tile.rows;
   const bool whole = (tiling_.regrouped() ? tile.reduced : direct) == plan_.reduced;
   if (!whole || tiling_.ways() > 1 || plan_.skip_nan || plan_.gives_states ||
-      plan_.input.quantization ||
+      plan_.input.quantization || plan_.decoder != nullptr ||
       std::ranges::count(plan_.results, state, &ResultPlan::state) != 1) {
     return -1;
   }
@@ -133,7 +135,7 @@ int TileFolder::WrittenResult(int state, const FoldKernel& kernel) const {
 int64_t TileFolder::PatchStateBytes(const Plan& plan, const Tiling& tiling) {
   int64_t bytes = 0;
   for (const StateKind kind : plan.states) {
-    bytes += WholeLines(tiling.largest().outputs * SizeOfState(kind, plan.input.dtype));
+    bytes += WholeLines(tiling.largest().outputs * SizeOfState(kind, plan.dtype()));
   }
   return bytes;
 }
@@ -165,12 +167,12 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   const Tiling::Axis& inner = tiling_.axes().back();
   View view = {.matrix = {nullptr, tile.rows, tile.columns, inner.size},
                .panels = tile.elements() / (tile.rows * tile.columns)};
-  const int64_t offset = tile.offset * element_size_ - source_start;
+  const int64_t offset = tile.offset * code_size_ - source_start;
   const int64_t rows = view.panels * tile.rows;
-  const int64_t row_bytes = tile.columns * element_size_;
-  const int64_t stride_bytes = inner.size * element_size_;
+  const int64_t row_bytes = tile.columns * code_size_;
+  const int64_t stride_bytes = inner.size * code_size_;
   view.matrix.data = source.Peek(offset, (rows - 1) * stride_bytes + row_bytes);
-  const bool aligned = (reinterpret_cast<uintptr_t>(view.matrix.data) & (element_size_ - 1)) == 0;
+  const bool aligned = (reinterpret_cast<uintptr_t>(view.matrix.data) & (code_size_ - 1)) == 0;
   if (view.matrix.data != nullptr && aligned) {
     const bool small = tiling_.batch() * tile.rows * row_bytes < int64_t{kLargePanelBytes};
     view.matrix.ahead = small ? kPrefetchBytes : kRunPrefetchBytes;
@@ -183,7 +185,8 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
   view.matrix.stride = tile.columns;
   // One pass over long rows in memory is quicker without the copy.
   if (inner.reduced && row_bytes >= int64_t{kLeastLazyRowBytes} && work_.size() == 1 &&
-      !work_[0].in_pieces && source.Peek(offset, element_size_) != nullptr) {
+      plan_.decoder == nullptr && !work_[0].in_pieces &&
+      source.Peek(offset, code_size_) != nullptr) {
     fragments.StandFor(copy, offset);
     view.matrix.lazy = &fragments;
     view.matrix.ahead = kRunPrefetchBytes;
@@ -196,6 +199,20 @@ absl::StatusOr<TileFolder::View> TileFolder::Fetch(const Source& source, int64_t
         source.Read(offset + run * stride_bytes, {copy + run * run_bytes, run_bytes}));
   }
   return view;
+}
+
+absl::StatusOr<TileFolder::View> TileFolder::Decode(const View& view) const {
+  const Matrix& in = view.matrix;
+  const int64_t rows = view.panels * in.rows;
+  const int64_t runs = in.stride == in.columns ? 1 : rows;
+  const int64_t count = rows / runs * in.columns;
+  thread_local Scratch scratch;
+  ABSL_ASSIGN_OR_RETURN(std::byte* const out, scratch.Get(runs * count * element_size_));
+  for (int64_t run = 0; run < runs; ++run) {
+    DecodeValues(*plan_.decoder, in.data + run * in.stride * code_size_, count,
+                 out + run * count * element_size_);
+  }
+  return View{.matrix = {out, in.rows, in.columns, in.columns}, .panels = view.panels};
 }
 
 // Makes one matrix of all the panels.
@@ -231,6 +248,7 @@ absl::StatusOr<TileFolder::View> TileFolder::Apply(const Rewrite& rewrite, const
   const int64_t count = rows / runs * in.columns;
   thread_local Scratch scratch;
   ABSL_ASSIGN_OR_RETURN(std::byte* const out, scratch.Get(runs * count * rewrite.element_size));
+  View rewritten = view;
   for (int64_t run = 0; run < runs; ++run) {
     const std::byte* from = in.data + run * in.stride * element_size_;
     std::byte* const to = out + run * count * rewrite.element_size;
@@ -239,8 +257,11 @@ absl::StatusOr<TileFolder::View> TileFolder::Apply(const Rewrite& rewrite, const
       from = to;
     }
     if (rewrite.replace_nan != nullptr) rewrite.replace_nan(from, count, rewrite.fill, to);
+    if (rewrite.replace_marks != nullptr) {
+      rewritten.has_nan |=
+          rewrite.replace_marks(from, count, rewrite.fill, rewrite.nan_fill.value_or(kNan), to);
+    }
   }
-  View rewritten = view;
   const uintptr_t ahead = runs == 1 ? AheadOfCopy(in, count * element_size_, out) : 0;
   rewritten.matrix = {out, in.rows, in.columns, in.columns, ahead};
   return rewritten;
@@ -250,7 +271,7 @@ absl::Status TileFolder::Fold(const Source& source, int64_t source_start, const 
                               std::byte* states, std::span<Tensor> results) const {
   const bool fresh = tile.step % tiling_.steps_per_part() == 0;
   for (const StateWork& work : work_) {
-    if (fresh && !work.kernels.fold) {
+    if (fresh && !work.kernels.folds()) {
       work.kernels.state.start(tile.outputs, states + work.states_offset);
     }
   }
@@ -258,6 +279,9 @@ absl::Status TileFolder::Fold(const Source& source, int64_t source_start, const 
 
   Fragments fragments(source);
   ABSL_ASSIGN_OR_RETURN(View view, Fetch(source, source_start, tile, fragments));
+  if (plan_.decoder != nullptr && !plan_.decoder->changes_nothing) {
+    ABSL_ASSIGN_OR_RETURN(view, Decode(view));
+  }
   if (tiling_.regrouped()) {
     ABSL_ASSIGN_OR_RETURN(view, Regroup(view, tile));
   }
@@ -294,7 +318,7 @@ absl::Status TileFolder::FoldView(const View& plain, bool piece, const Target& t
   View rewritten;
   const Rewrite* last_rewrite = nullptr;
   for (const StateWork& work : work_) {
-    if (!work.kernels.fold || work.in_pieces != piece) continue;
+    if (!work.kernels.folds() || work.in_pieces != piece) continue;
     const Rewrite& rewrite = work.kernels.rewrite;
     if (rewrite.needed() && (last_rewrite == nullptr || *last_rewrite != rewrite)) {
       ABSL_ASSIGN_OR_RETURN(rewritten, Apply(rewrite, plain));
@@ -335,6 +359,11 @@ absl::Status TileFolder::FoldPanels(const StateWork& work, const View& view,
     const bool fresh = view.fresh && index == 0;
     std::byte* const states = outputs + (view.output + output) * output_size;
     matrix.data = view.matrix.data + panel * panel_bytes;
+    if (kernels.marked_fold != nullptr && (view.has_nan || !kernels.fold)) {
+      kernels.marked_fold(matrix, by_rows_, view.index + index, *plan_.decoder->mark,
+                          {states, fresh});
+      continue;
+    }
     if (wide == nullptr) {
       (kernels.fold.*fold)(matrix, view.index + index, {states, fresh, finishing});
       continue;

@@ -31,6 +31,8 @@ class TileFolder {
   const Plan& plan() const { return plan_; }
   const Tiling& tiling() const { return tiling_; }
   int64_t patch_state_bytes() const { return patch_state_bytes_; }
+  // Where those of the plan's `state` begin among a patch's states.
+  int64_t states_offset(size_t state) const { return work_[state].states_offset; }
 
   // Folds `tile` into `states`, which need no start if it is the first of a part. `source` holds
   // the input from byte `source_start` on. Results that need no states are written here.
@@ -67,6 +69,8 @@ class TileFolder {
     int64_t index = 0;
     // Whether its states hold nothing yet.
     bool fresh = false;
+    // Whether replacing its marks has met a NaN.
+    bool has_nan = false;
   };
   // What folding a tile fills.
   struct Target {
@@ -79,6 +83,7 @@ class TileFolder {
   int WrittenResult(int state, const FoldKernel& kernel) const;
   absl::StatusOr<View> Fetch(const Source& source, int64_t source_start, const Tile& tile,
                              Fragments& fragments) const;
+  absl::StatusOr<View> Decode(const View& view) const;
   absl::StatusOr<View> Regroup(const View& view, const Tile& tile) const;
   absl::StatusOr<View> Apply(const Rewrite& rewrite, const View& view) const;
   absl::Status FoldInPieces(const View& view, const Target& target) const;
@@ -87,6 +92,8 @@ class TileFolder {
 
   Plan plan_;
   Tiling tiling_;
+  // Of the elements in the source, and of those that are folded.
+  int64_t code_size_;
   int64_t element_size_;
   // Whether the row kernels are used, or those for columns.
   bool by_rows_;

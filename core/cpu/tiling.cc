@@ -79,8 +79,8 @@ Tiling::Tiling(const Plan& plan) {
   for (const Dimension& dim : plan.dims) {
     axes_.push_back({std::max<int64_t>(dim.size, 1), dim.reduced});
   }
-  const int64_t element_size = SizeOf(plan.input.dtype);
-  ChooseLayout(plan.input.dtype);
+  const int64_t element_size = SizeOf(plan.dtype());
+  ChooseLayout(plan.dtype());
   ChooseExtents(element_size);
   for (Axis& axis : axes_) {
     axis.tiles = DivideUp(axis.size, axis.extent);

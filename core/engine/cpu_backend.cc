@@ -63,6 +63,9 @@ class CpuJob {
     if (failed_.load(std::memory_order_relaxed)) return false;
     if (stop_ != nullptr) {
       ABSL_RETURN_IF_ERROR(stop_->Check());
+      // Only one runner asks, because the answer lies where all of them write.
+      if (runner == 0)
+        stop_->Report(parallel_ != nullptr ? parallel_->progress() : ordered_->progress());
     }
     if (parallel_ != nullptr) return parallel_->Advance(runner, *source_);
     return ordered_->Advance(*source_, 0, ordered_->plan().input.bytes());

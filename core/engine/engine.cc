@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -16,9 +17,18 @@
 #include "core/engine/memory_budget.h"
 #include "core/engine/placement.h"
 #include "core/engine/self_check.h"
+#include "core/engine/slab_job.h"
 
 namespace sumac {
 namespace {
+
+constexpr size_t kMostLocalReaders = 64;
+constexpr size_t kMostRemoteReaders = 256;
+
+absl::Status OnlyOnCpuError(std::string_view input) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "device is CUDA, but ", input, " input is reduced only on the CPU; name no device"));
+}
 
 struct Gpu {
   bool up() const { return backend->runtime().fault().ok(); }
@@ -44,7 +54,34 @@ Done Counted(Backlog& backlog, double seconds, Done done) {
 }  // namespace
 
 struct Engine::Devices {
-  explicit Devices(int threads) : cpu(threads > 0 ? threads : UsableCores()) {}
+  explicit Devices(const EngineOptions& options)
+      : job_memory(options.job_memory),
+        cpu(options.threads > 0 ? options.threads : UsableCores()) {}
+
+  // The workers and the readers hand a job's steps to each other, so both stay until it is over.
+  ~Devices() {
+    while (slab_jobs > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
+  SlabWindow WindowFor(const ResolvedQuery& query) {
+    return SlabWindow::For(query, cpu.pool().threads(), job_memory);
+  }
+
+  void SubmitSlabs(const ResolvedQuery& query, std::shared_ptr<const StopSignal> stop, Done done) {
+    if (query.slabs.grid == nullptr) {
+      Outcome empty;
+      empty.results.push_back({query.results.front()});
+      return std::move(done)(std::move(empty));
+    }
+    const SlabWindow window = WindowFor(query);
+    ++slab_jobs;
+    RunSlabJob(query, window, cpu.pool(), window.remote ? remote_readers : local_readers,
+               std::move(stop),
+               [this, done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
+                 std::move(done)(std::move(outcome));
+                 --slab_jobs;
+               });
+  }
 
   // A GPU that fails its check is kept, as one that is down.
   absl::Status Add(std::unique_ptr<cuda::GpuBackend> backend) {
@@ -124,10 +161,15 @@ struct Engine::Devices {
     };
   }
 
+  const int64_t job_memory;
+  std::atomic<int64_t> slab_jobs = 0;
   Rates cpu_rates;
   bool cpu_measured = false;
   Backlog cpu_backlog;
   CpuBackend cpu;
+  // Apart, so that a store that does not answer holds up no file on the disk.
+  WaitingPool local_readers{kMostLocalReaders};
+  WaitingPool remote_readers{kMostRemoteReaders};
   // Why `gpus` is empty, if it is.
   std::string no_gpu = "there is no GPU";
   std::atomic<size_t> next_gpu = 0;
@@ -153,7 +195,7 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 
 absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& options,
                                                        absl::StatusOr<GpuBackends> gpus) {
-  auto devices = std::make_unique<Devices>(options.threads);
+  auto devices = std::make_unique<Devices>(options);
   if (gpus.ok()) {
     for (auto& gpu : *gpus) ABSL_RETURN_IF_ERROR(devices->Add(std::move(gpu)));
   } else {
@@ -168,14 +210,25 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 
 int64_t Engine::MemoryNeeded(const ResolvedQuery& query) const {
   const Source* source = query.input.source.get();
-  const int64_t running = MemoryNeeded(query.plan, source == nullptr || source->sequential());
+  int64_t running = 0;
+  if (query.slabs.grid != nullptr) {
+    running = devices_->WindowFor(query).memory_bytes;
+  } else if (query.slabs.use != SlabInput::kCopy) {
+    running = MemoryNeeded(query.plan, source == nullptr || source->sequential());
+  }
   return CappedSum({std::max(running, query.result_bytes()), query.memory_bytes});
 }
 
 void Engine::Submit(ResolvedQuery&& query, const JobOptions& options, Done done) {
-  Submit(std::move(query.plan), std::move(query.input.source), options,
-         WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
-                        std::move(done)));
+  done = WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
+                        std::move(done));
+  if (query.slabs.grid == nullptr && query.slabs.use != SlabInput::kCopy) {
+    return Submit(std::move(query.plan), std::move(query.input.source), options, std::move(done));
+  }
+  const ResolvedQuery taken = std::move(query);
+  if (options.device == Device::kCuda)
+    return std::move(done)(OnlyOnCpuError("a chunked, joined or remote"));
+  devices_->SubmitSlabs(taken, options.stop, std::move(done));
 }
 
 absl::StatusOr<std::unique_ptr<Stream>> Engine::OpenStream(ResolvedQuery&& query,
@@ -187,12 +240,20 @@ absl::StatusOr<std::unique_ptr<Stream>> Engine::OpenStream(ResolvedQuery&& query
 
 int64_t Engine::MemoryNeeded(const Plan& plan, bool in_order) const {
   const int64_t on_cpu = devices_->cpu.MemoryNeeded(plan, in_order);
-  if (devices_->gpus.empty()) return on_cpu;
+  if (devices_->gpus.empty() || plan.decoder != nullptr) return on_cpu;
   return std::max(on_cpu, devices_->gpus.front().backend->MemoryNeeded(plan, in_order));
 }
 
 void Engine::Submit(Plan plan, std::shared_ptr<const Source> source, const JobOptions& options,
                     Done done) {
+  if (plan.decoder != nullptr) {
+    if (options.device != Device::kCuda) {
+      return devices_->SubmitToCpu(std::move(plan), std::move(source), options.stop,
+                                   std::move(done));
+    }
+    source = nullptr;
+    return std::move(done)(OnlyOnCpuError("a decoded"));
+  }
   Gpu* const holder = devices_->HolderOf(*source);
   Gpu* gpu = nullptr;
   if (options.device != Device::kCpu) gpu = holder;
@@ -227,6 +288,7 @@ absl::StatusOr<std::unique_ptr<Stream>> Engine::OpenStream(Plan plan, const JobO
   if (options.device != Device::kCuda) {
     return devices_->cpu.OpenStream(std::move(plan), options.stop);
   }
+  if (plan.decoder != nullptr) return OnlyOnCpuError("a decoded");
   const Gpu* const gpu = devices_->SoonestGpu();
   if (gpu == nullptr) return devices_->NoGpuError();
   return gpu->backend->OpenStream(std::move(plan), options.stop);
@@ -247,6 +309,10 @@ void Engine::Post(absl::AnyInvocable<void() &&> task) {
 
 void Engine::PostTurns(absl::AnyInvocable<bool()> turn) {
   devices_->cpu.pool().Add(std::move(turn));
+}
+
+void Engine::PostRemote(absl::AnyInvocable<void() &&> task) {
+  devices_->remote_readers.Post(std::move(task));
 }
 
 int Engine::threads() const { return devices_->cpu.pool().threads(); }

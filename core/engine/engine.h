@@ -30,6 +30,8 @@ struct EngineOptions {
   CudaMode cuda = CudaMode::kAuto;
   // The most that stored tensors may take of each GPU's memory; 0 means half of it.
   int64_t gpu_store_limit = 0;
+  // A job on chunks goes slower rather than take more memory than this, as far as it can.
+  int64_t job_memory = int64_t{1} << 30;
 };
 
 struct JobOptions {
@@ -62,7 +64,8 @@ class Engine {
                                                         absl::StatusOr<GpuBackends> gpus);
   ~Engine();
 
-  // Run a query's plan, as the methods for a plan below do, and then its completion.
+  // Run a query's plan, as the methods for a plan below do, and then its completion. What is read
+  // ahead or decoded runs on the CPU.
   int64_t MemoryNeeded(const ResolvedQuery& query) const;
   void Submit(ResolvedQuery&& query, const JobOptions& options, Done done);
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream(ResolvedQuery&& query,
@@ -93,6 +96,9 @@ class Engine {
   void Post(absl::AnyInvocable<void() &&> task);
   // The same for long work, in short turns: calls `turn` until it gives false.
   void PostTurns(absl::AnyInvocable<bool()> turn);
+
+  // Runs `task`, which may wait for a network, on a thread of its own.
+  void PostRemote(absl::AnyInvocable<void() &&> task);
 
   int threads() const;
   // Such as "AVX2".

@@ -21,8 +21,7 @@ std::optional<Directory> DirectoryCache::Find(const File& file) {
 }
 
 void DirectoryCache::Add(const File& file, Directory directory) {
-  const int64_t bytes = directory.index != nullptr ? directory.index->memory_bytes()
-                                                   : directory.table->memory_bytes();
+  const int64_t bytes = directory.memory_bytes();
   if (!file.settled() || bytes > kMostBytes) return;
   Entries dropped;
   const std::lock_guard lock(mutex_);

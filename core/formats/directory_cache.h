@@ -42,7 +42,7 @@ class DirectoryCache {
  private:
   struct Entry {
     std::string path;
-    File::Version version;
+    std::string version;
     Directory directory;
     int64_t bytes;
     std::chrono::steady_clock::time_point used_at;

@@ -3,11 +3,13 @@
 #ifndef SUMAC_CORE_FORMATS_FILE_TENSOR_H_
 #define SUMAC_CORE_FORMATS_FILE_TENSOR_H_
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 
 #include "core/query/block.h"
 #include "core/storage/file.h"
+#include "core/tensor/description.h"
 
 namespace sumac {
 
@@ -24,9 +26,19 @@ struct FileTensor {
     std::shared_ptr<const File> file;
     int64_t start = 0;
   } place;
+  // Whether reading `source` may wait for a network.
+  bool remote = false;
+  // If set, it takes the place of `source`.
+  std::shared_ptr<const ChunkedArray> chunks;
+  // Null for a format that says nothing more.
+  std::shared_ptr<const Description> description;
 };
 
-// Its elements are copied as they are read.
+// A tensor whose elements are a run of `file` from `start` on, which must hold them all.
+FileTensor TensorAt(const std::shared_ptr<const File>& file, int64_t start, TensorSpec spec,
+                    std::endian order);
+
+// Its elements are copied as they are read. It has the file's own decoding.
 Block BlockOf(const FileTensor& tensor);
 
 // The same, but read in place if it is in the page cache. The block's `verify` must then be called.

@@ -14,6 +14,10 @@ namespace sumac {
 namespace {
 
 constexpr int64_t kProbeBytes = 256;
+constexpr std::string_view kHdf5Magic = "\x89HDF\r\n\x1a\n";
+// An HDF5 file may begin with a block of its user's, whose size is a power of two.
+constexpr int64_t kLeastUserBlock = 512;
+constexpr int64_t kMostUserBlock = 1 << 20;
 
 struct Stranger {
   std::string_view magic;
@@ -22,9 +26,8 @@ struct Stranger {
 
 // What people are likely to try.
 constexpr auto kStrangers = std::to_array<Stranger>({
-    {"\x89HDF", "is HDF5 or NetCDF-4"},
-    {"CDF\x01", "is NetCDF"},
-    {"CDF\x02", "is NetCDF"},
+    {"\x0e\x03\x13\x01", "is HDF4"},
+    {"GRIB", "is GRIB"},
     {"GGUF", "is GGUF"},
     {"PAR1", "is Parquet"},
     {"\x1f\x8b", "is compressed with gzip"},
@@ -40,12 +43,15 @@ bool IsText(std::string_view head) {
 
 std::optional<Format> Recognize(std::string_view head, int64_t file_size) {
   if (head.starts_with(kNpyMagic)) return Format::kNpy;
+  if (head.starts_with(kHdf5Magic)) return Format::kHdf5;
+  if (head.starts_with("CDF\x01") || head.starts_with("CDF\x02") || head.starts_with("CDF\x05"))
+    return Format::kNetcdf3;
   if (IsText(head)) {
     absl::ConsumePrefix(&head, kByteOrderMark);
     if (absl::StripLeadingAsciiWhitespace(head).starts_with('{')) return Format::kShardIndex;
     return std::nullopt;
   }
-  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::kNpz;
+  if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::kZip;
   // Safetensors has no magic number, only a length and then JSON. Either will do, so that damage to
   // the other is reported as such.
   if (head.size() <= 8) return std::nullopt;
@@ -75,8 +81,13 @@ absl::StatusOr<Format> DetectFormat(const File& file) {
   ABSL_ASSIGN_OR_RETURN(const std::string head,
                         ReadString(file, 0, std::min(file.size(), kProbeBytes)));
   if (const auto format = Recognize(head, file.size())) return *format;
-  return Unreadable(FileLabel(file.path()), Describe(head),
-                    "; the formats that can be read are .npy, .npz and .safetensors");
+  for (int64_t at = kLeastUserBlock; at <= std::min(kMostUserBlock, file.size() - 8); at *= 2) {
+    ABSL_ASSIGN_OR_RETURN(const std::string magic, ReadString(file, at, kHdf5Magic.size()));
+    if (magic == kHdf5Magic) return Format::kHdf5;
+  }
+  return Unreadable(
+      FileLabel(file.path()), Describe(head),
+      "; the formats that can be read are .npy, .npz, .safetensors, Zarr, netCDF and HDF5");
 }
 
 absl::StatusOr<std::string> ReadString(const Source& source, int64_t offset, int64_t size) {

@@ -12,7 +12,7 @@
 
 namespace sumac {
 
-enum class Format : uint8_t { kNpy, kNpz, kSafetensors, kShardIndex };
+enum class Format : uint8_t { kNpy, kZip, kSafetensors, kShardIndex, kNetcdf3, kHdf5 };
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
@@ -20,6 +20,9 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 // takes. The index of a checkpoint with 200,000 tensors has about 20 MiB.
 inline constexpr int64_t kMaxDirectoryBytes = 32 << 20;
 inline constexpr size_t kMaxTensorsInFile = 500'000;
+
+// A directory of this size is parsed in about two milliseconds.
+inline constexpr int64_t kQuickBytes = 256 << 10;
 
 // Fails with InvalidArgument for any other format, saying which it seems to be.
 absl::StatusOr<Format> DetectFormat(const File& file);

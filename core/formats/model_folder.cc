@@ -1,9 +1,6 @@
 #include "core/formats/model_folder.h"
 
-#include <dirent.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 #include <iterator>
 #include <set>
@@ -30,13 +27,13 @@ class Search {
   Search(fs::path top, const OpenOptions& options) : top_(std::move(top)), options_(options) {}
 
   absl::Status Run() {
-    ABSL_ASSIGN_OR_RETURN(Descriptor folder, OpenFolder(options_, top_));
-    ABSL_RETURN_IF_ERROR(Read(std::move(folder), ""));
+    ABSL_ASSIGN_OR_RETURN(const auto entries, List(top_));
+    ABSL_RETURN_IF_ERROR(Add(entries, ""));
     while (!maybe_folders_.empty()) {
       auto [name, is_folder] = std::move(maybe_folders_.back());
       maybe_folders_.pop_back();
-      if (absl::StatusOr<Descriptor> inner = OpenFolder(options_, top_ / name); inner.ok()) {
-        ABSL_RETURN_IF_ERROR(Read(*std::move(inner), name));
+      if (const auto inner = List(top_ / name); inner.ok()) {
+        ABSL_RETURN_IF_ERROR(Add(*inner, name));
       } else if (is_folder) {
         warnings.push_back(absl::StrCat("a folder is unread: ", inner.status().message()));
       } else {
@@ -52,27 +49,23 @@ class Search {
   std::vector<std::string> warnings;
 
  private:
-  absl::Status Read(Descriptor folder, const fs::path& name) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(folder.get()), &closedir);
-    if (listing == nullptr) return FileError(errno, (top_ / name).native());
-    folder.Release();
-    while (true) {
-      errno = 0;
-      const dirent* entry = readdir(listing.get());
-      if (entry == nullptr) {
-        return errno == 0 ? absl::OkStatus() : FileError(errno, (top_ / name).native());
-      }
-      if (entry->d_name[0] == '.') continue;
+  absl::StatusOr<std::vector<FolderEntry>> List(const fs::path& folder) const {
+    return options_.storage->List(folder, kMaxFolderEntries - entries_ + 1);
+  }
+
+  absl::Status Add(const std::vector<FolderEntry>& entries, const fs::path& folder) {
+    for (const auto& [name, kind] : entries) {
       if (++entries_ > kMaxFolderEntries) {
         return Unreadable(FolderLabel(top_.native()), "has over ", kMaxFolderEntries,
                           " entries under it; name one model's folder, or a file");
       }
-      if (entry->d_type == DT_REG) {
-        files.push_back(name / entry->d_name);
+      if (kind == FolderEntry::kFile) {
+        files.push_back(folder / name);
       } else {
-        maybe_folders_.emplace_back(name / entry->d_name, entry->d_type == DT_DIR);
+        maybe_folders_.emplace_back(folder / name, kind == FolderEntry::kFolder);
       }
     }
+    return absl::OkStatus();
   }
 
   fs::path top_;
@@ -168,7 +161,8 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenModelFolder(const OpenOptions& o
   ABSL_RETURN_IF_ERROR(search.Run());
   std::vector<std::string> weights = WeightsAmong(search.files, folder, options);
   if (weights.empty()) {
-    return Unreadable(FolderLabel(path), "holds no .safetensors, .npz or .npy file; ",
+    return Unreadable(FolderLabel(path),
+                      "holds no .safetensors, .npz or .npy file, and is no Zarr store; ",
                       "save the model as .safetensors, or name a file in that directory");
   }
   std::unique_ptr<TensorFile> file;

@@ -177,8 +177,8 @@ absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpy(const std::shared_ptr<const
   const std::string label = FileLabel(file->path());
   ABSL_ASSIGN_OR_RETURN(const NpyHeader header,
                         ReadNpyHeader(*file, file->size(), Trailing::kAllowed, label));
-  FileTensor tensor = header.TensorIn(file);
-  if (header.byte_order == std::endian::little) tensor.place = {file, header.start};
+  FileTensor tensor = TensorAt(file, header.start, header.spec, header.byte_order);
+  tensor.fortran_order = header.fortran_order;
   std::shared_ptr<TensorTable> table = TableOfOne(file->path(), std::move(tensor));
   if (const int64_t after = file->size() - header.start - header.spec.bytes(); after > 0) {
     table->Warn(absl::StrCat(label, " has ", after,

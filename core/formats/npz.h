@@ -7,12 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "core/formats/tensor_table.h"
-#include "core/storage/file.h"
+#include "core/formats/zip_archive.h"
 
 namespace sumac {
 
 // Reads the archive's directory. A member is looked at only when it is asked for.
-absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpz(const std::shared_ptr<const File>& file);
+absl::StatusOr<std::shared_ptr<TensorTable>> OpenNpz(std::unique_ptr<ZipArchive> archive);
 
 }  // namespace sumac
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "core/formats/element_source.h"
 #include "core/formats/format.h"
 #include "core/formats/json_headers.h"
 #include "core/storage/messages.h"
@@ -87,11 +86,7 @@ class SafetensorsTable final : public TensorTable {
       return Unreadable(names().Label(index), "is damaged: by its data_offsets, ",
                         status.message());
     }
-    const int64_t start = data_start_ + entry.begin;
-    return FileTensor{
-        .spec = spec,
-        .source = std::make_shared<ElementSource>(file_, start, spec.dtype, std::endian::little),
-        .place = {file_, start}};
+    return TensorAt(file_, data_start_ + entry.begin, std::move(spec), std::endian::little);
   }
 
   int64_t memory_bytes() const override {

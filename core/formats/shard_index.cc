@@ -89,7 +89,8 @@ class ShardedFile final : public TensorFile {
 
   absl::StatusOr<std::shared_ptr<const TensorTable>> ReadShard(const std::string& path) const {
     ABSL_ASSIGN_OR_RETURN(const Directory directory, ReadDirectory(options_, path));
-    if (directory.format == Format::kSafetensors || directory.format == Format::kNpz)
+    if (directory.format == Format::kSafetensors ||
+        (directory.format == Format::kZip && directory.table != nullptr))
       return directory.table;
     return Unreadable(FileLabel(path), "is named as a shard, but is not .safetensors");
   }

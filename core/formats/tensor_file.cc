@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/strip.h"
 #include "core/formats/directory.h"
 #include "core/formats/model_folder.h"
+#include "core/formats/zarr/zarr_file.h"
 
 namespace sumac {
 namespace {
@@ -15,9 +17,27 @@ constexpr size_t kMostWarnings = 8;
 
 absl::StatusOr<std::unique_ptr<TensorFile>> TensorFile::Open(const OpenOptions& options,
                                                              const std::string& path) {
+  // Each guess takes a remote storage a round trip, so the name chooses the first.
+  const bool zarr_first =
+      options.storage->remote() && absl::StripSuffix(path, "/").ends_with(".zarr");
+  absl::StatusOr<std::unique_ptr<TensorFile>> zarr;
+  if (zarr_first) zarr = OpenZarr(options, path);
+  if (zarr.ok() || absl::IsUnavailable(zarr.status())) return zarr;
+
   const absl::StatusOr<Directory> directory = ReadDirectory(options, path);
   if (directory.ok()) return FileOf(*directory, options);
-  if (!OpenFolder(options, path).ok()) return directory.status();
+  const absl::Status& cause = directory.status();
+  // A web server has many ways to answer for a folder.
+  const bool may_be_folder =
+      options.storage->remote() ? !absl::IsUnavailable(cause) : options.storage->List(path, 0).ok();
+  if (!may_be_folder) return cause;
+
+  if (!zarr_first) zarr = OpenZarr(options, path);
+  if (zarr.ok() || !(absl::IsNotFound(zarr.status()) || absl::IsPermissionDenied(zarr.status())))
+    return zarr;
+  if (options.storage->remote() &&
+      !(absl::IsNotFound(cause) && options.storage->List(path, 1).ok()))
+    return cause;
   return OpenModelFolder(options, path);
 }
 

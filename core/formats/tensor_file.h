@@ -1,7 +1,7 @@
-// The tensors in a .npy, .npz or .safetensors file, in the shards that an index.json names, or in a
-// model's folder.
+// The tensors in a file of any format, in a Zarr store, in the shards that an index.json names, or
+// in a model's folder.
 //
-//   ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open({.root = &root}, "model.safetensors"));
+//   ABSL_ASSIGN_OR_RETURN(auto file, TensorFile::Open({.storage = root}, "model.safetensors"));
 //   ABSL_ASSIGN_OR_RETURN(FileTensor tensor, file->Find("wte.weight"));
 //   ABSL_ASSIGN_OR_RETURN(ResolvedQuery resolved, Resolve(BlockOf(tensor), query));
 
@@ -18,7 +18,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/formats/file_tensor.h"
-#include "core/storage/data_root.h"
+#include "core/storage/storage.h"
 
 namespace sumac {
 
@@ -41,21 +41,27 @@ struct Hurry {
 
   // Sets `gave_up` if the time has passed, and returns that.
   bool IsOver() { return gave_up = gave_up || std::chrono::steady_clock::now() > until; }
+  // Whether to begin on a directory. If not, sets `gave_up` and fails with Aborted.
+  absl::Status Allow(bool quick) {
+    gave_up = IsOver() || !(quick || slow_is_fine);
+    return gave_up ? absl::AbortedError("the file takes long to open") : absl::OkStatus();
+  }
 };
 
 // Where files are, and how to open them. What it points to must outlive the files.
 struct OpenOptions {
-  // Null for any path of this machine.
-  const DataRoot* root = nullptr;
+  std::shared_ptr<const Storage> storage = LocalStorage();
   DirectoryCache* cache = nullptr;
   Hurry* hurry = nullptr;
+  // The tensor that is about to be asked for, if that is known. It may spare a round trip.
+  std::string wanted;
 };
 
 // One user's way to a file's tensors. Not thread-safe, and every call may wait for the disk. The
 // sources that it gives outlive it.
 class TensorFile {
  public:
-  // Tells the format by content, and reads only headers. Fails as DataRoot::OpenFile does, and with
+  // Tells the format by content, and reads only headers. Fails as Storage::OpenFile does, and with
   // InvalidArgument, naming the cause, for a damaged file or one of another format. Messages name
   // `path` as it was given.
   static absl::StatusOr<std::unique_ptr<TensorFile>> Open(const OpenOptions& options,

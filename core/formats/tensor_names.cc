@@ -46,6 +46,11 @@ std::string TensorNames::Label(size_t index) const {
   return absl::StrCat("tensor ", Quoted(names_[index]), " of ", FileLabel(path_));
 }
 
+std::string TensorLabel(std::string_view path, std::string_view name) {
+  return name.empty() ? FileLabel(path)
+                      : absl::StrCat("tensor ", Quoted(name), " of ", FileLabel(path));
+}
+
 std::vector<std::string> TensorNames::Warnings() const {
   if (sorted_.size() == names_.size()) return {};
   const size_t first = std::find(shadowed_.begin(), shadowed_.end(), true) - shadowed_.begin();

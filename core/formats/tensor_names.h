@@ -65,6 +65,9 @@ class TensorNames {
   std::vector<bool> shadowed_;
 };
 
+// What messages call a tensor. One without a name is called as its file is.
+std::string TensorLabel(std::string_view path, std::string_view name);
+
 }  // namespace sumac
 
 #endif  // SUMAC_CORE_FORMATS_TENSOR_NAMES_H_

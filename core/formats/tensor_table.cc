@@ -1,19 +1,23 @@
 #include "core/formats/tensor_table.h"
 
 #include "absl/status/status_macros.h"
+#include "core/formats/attributes.h"
+#include "core/storage/messages.h"
 
 namespace sumac {
 namespace {
 
-class OneTensor final : public TensorTable {
+class ListedTable final : public TensorTable {
  public:
-  OneTensor(TensorNames names, FileTensor tensor)
-      : TensorTable(std::move(names)), tensor_(std::move(tensor)) {}
+  ListedTable(TensorNames names, std::vector<absl::StatusOr<FileTensor>> tensors, int64_t bytes)
+      : TensorTable(std::move(names)), tensors_(std::move(tensors)), bytes_(bytes) {}
 
-  absl::StatusOr<FileTensor> At(size_t /*index*/) const override { return tensor_; }
+  absl::StatusOr<FileTensor> At(size_t index) const override { return tensors_[index]; }
+  int64_t memory_bytes() const override { return bytes_; }
 
  private:
-  FileTensor tensor_;
+  std::vector<absl::StatusOr<FileTensor>> tensors_;
+  int64_t bytes_;
 };
 
 class PlainFile final : public TensorFile {
@@ -41,11 +45,25 @@ class PlainFile final : public TensorFile {
 
 }  // namespace
 
+absl::Status TensorList::Add(const std::string& path, std::string_view name,
+                             absl::StatusOr<FileTensor> tensor) {
+  constexpr int64_t kTensorBytes = 1024;
+  bytes_ += kTensorBytes + 3 * std::ssize(name);
+  if (tensor.ok() && tensor->description != nullptr) bytes_ += MemoryOf(*tensor->description);
+  names_.Add(AsUtf8(name));
+  tensors_.push_back(std::move(tensor));
+  return bytes_ <= kMaxDescriptionBytes ? absl::OkStatus() : TooMuchToDescribeError(path);
+}
+
+std::shared_ptr<TensorTable> TensorList::Finish(std::string path) && {
+  return std::make_shared<ListedTable>(TensorNames(std::move(path), std::move(names_)),
+                                       std::move(tensors_), bytes_);
+}
+
 std::shared_ptr<TensorTable> TableOfOne(std::string path, FileTensor tensor) {
-  Strings names;
-  names.Add("");
-  return std::make_shared<OneTensor>(TensorNames(std::move(path), std::move(names)),
-                                     std::move(tensor));
+  TensorList list;
+  list.Add(path, "", std::move(tensor)).IgnoreError();
+  return std::move(list).Finish(std::move(path));
 }
 
 std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const TensorTable> table) {

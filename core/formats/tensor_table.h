@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -43,6 +44,20 @@ class TensorTable {
 
 // The table of a file that holds one tensor, which has no name. Its source must be thread-safe.
 std::shared_ptr<TensorTable> TableOfOne(std::string path, FileTensor tensor);
+
+// A table of tensors that are all made beforehand. Their sources must be thread-safe.
+class TensorList {
+ public:
+  // Fails with InvalidArgument once the list takes more memory than a file's directory may.
+  absl::Status Add(const std::string& path, std::string_view name,
+                   absl::StatusOr<FileTensor> tensor);
+  std::shared_ptr<TensorTable> Finish(std::string path) &&;
+
+ private:
+  Strings names_;
+  std::vector<absl::StatusOr<FileTensor>> tensors_;
+  int64_t bytes_ = 0;
+};
 
 // The tensors of one table.
 std::unique_ptr<TensorFile> FileOf(std::shared_ptr<const TensorTable> table);

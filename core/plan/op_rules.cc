@@ -88,7 +88,9 @@ absl::StatusOr<OpChoice> ChooseForOp(Op op, const TensorSpec& input, const Reduc
       choice.dtype = *reduction.result_dtype;
     }
   }
-  choice.state = StateFor(state, ending, input, choice.dtype);
+  // Even integers can be missing.
+  const bool counts_missing = reduction.decoding && state == StateKind::kNanCount;
+  choice.state = counts_missing ? state : StateFor(state, ending, input, choice.dtype);
   choice.needs_count = ending.divide || gives == Gives::kElement || gives == Gives::kMagnitude;
   return choice;
 }

@@ -65,17 +65,18 @@ int IndexOfState(StateKind kind, Plan& plan) {
 }
 
 absl::Status PlanResult(Op op, const Reduction& reduction, const Shape& shape, Plan& plan) {
-  ABSL_ASSIGN_OR_RETURN(const OpChoice choice, ChooseForOp(op, plan.input, reduction));
+  const TensorSpec folded = {plan.dtype(), {}, plan.input.quantization};
+  ABSL_ASSIGN_OR_RETURN(const OpChoice choice, ChooseForOp(op, folded, reduction));
   ResultPlan& result = plan.results.emplace_back();
   result.op = op;
   result.spec = {choice.dtype, shape, choice.quantization};
   result.state = IndexOfState(choice.state, plan);
-  if (plan.skip_nan && choice.needs_count) {
+  if ((plan.skip_nan || plan.decoder != nullptr) && choice.needs_count) {
     result.nan_count = IndexOfState(StateKind::kNanCount, plan);
   }
   Finishing& finishing = result.finishing;
   finishing.ending = Describe(op).ending;
-  finishing.input_dtype = plan.input.dtype;
+  finishing.input_dtype = plan.dtype();
   finishing.dtype = choice.dtype;
   finishing.reduced = plan.reduced;
   finishing.ddof = static_cast<double>(reduction.ddof);
@@ -98,7 +99,11 @@ absl::StatusOr<Plan> PlanAll(const TensorSpec& input, const Reduction& reduction
                         ReducedAxes(static_cast<int>(input.shape.size()), reduction));
   Plan plan;
   plan.input = input;
-  plan.skip_nan = reduction.skip_nan && (IsFloat(input.dtype) || IsComplex(input.dtype));
+  if (reduction.decoding) {
+    ABSL_ASSIGN_OR_RETURN(Decoder decoder, Decoder::Of(input, *reduction.decoding));
+    plan.decoder = std::make_shared<const Decoder>(std::move(decoder));
+  }
+  plan.skip_nan = reduction.skip_nan && (IsFloat(plan.dtype()) || IsComplex(plan.dtype()));
   const Shape shape = PlanLoops(axes, reduction.keep_dims, plan);
   for (const Op op : reduction.ops) ABSL_RETURN_IF_ERROR(PlanResult(op, reduction, shape, plan));
   if (plan.outputs > kMaxOutputs) {
@@ -150,8 +155,9 @@ absl::StatusOr<Plan> MakePlanOfStates(const TensorSpec& input, const Reduction& 
   plan.gives_states = true;
   plan.results.clear();
   for (int state = 0; const StateKind kind : plan.states) {
-    plan.results.push_back({.spec = {DType::kUint8, {plan.outputs, SizeOfState(kind, input.dtype)}},
-                            .state = state++});
+    plan.results.push_back(
+        {.spec = {DType::kUint8, {plan.outputs, SizeOfState(kind, plan.dtype())}},
+         .state = state++});
   }
   return plan;
 }

@@ -5,12 +5,14 @@
 
 #include <bitset>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/ops/finishing.h"
 #include "core/ops/state_kind.h"
+#include "core/plan/decoder.h"
 #include "core/plan/reduction.h"
 #include "core/tensor/tensor.h"
 
@@ -28,14 +30,16 @@ struct ResultPlan {
   Op op = Op::kSum;
   TensorSpec spec;
   Finishing finishing;
-  // Indices into Plan::states: the state to finish, and the one that counts the NaNs that it
-  // skipped, or -1 where that count is not needed.
+  // Indices into Plan::states: the state to finish, and the one that counts the NaNs and missing
+  // elements that it left out, or -1 where that count is not needed.
   int state = 0;
   int nan_count = -1;
 };
 
 struct Plan {
   TensorSpec input;
+  // If set, the input holds codes. It is their values that are folded, but for the missing ones.
+  std::shared_ptr<const Decoder> decoder;
   // The input's shape without its dimensions of size 1, and with neighbours merged where both are
   // kept or both reduced, so that the two kinds alternate. Padded in front to at least two. The
   // last decides the inner loop: [kept, reduced] is rows, [reduced, kept] is columns. An input
@@ -53,6 +57,8 @@ struct Plan {
   // If set, nothing is finished. There is a result for each of `states`, which holds their bytes.
   bool gives_states = false;
 
+  // Of the elements that are folded.
+  DType dtype() const { return decoder == nullptr ? input.dtype : decoder->dtype; }
   // Bytes in all results together.
   int64_t result_bytes() const;
 };

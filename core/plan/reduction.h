@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/ops/op.h"
+#include "core/tensor/decoding.h"
 #include "core/tensor/tensor.h"
 
 namespace sumac {
@@ -25,6 +26,8 @@ struct Reduction {
   int64_t ddof = 0;
   std::optional<DType> result_dtype;
   std::optional<Quantization> result_quantization;
+  // Takes the place of a file's or a stored tensor's own.
+  std::optional<Decoding> decoding = {};
 };
 
 // Where a part lies in the tensor that it was cut from. Both have an entry for each of its axes.

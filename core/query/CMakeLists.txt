@@ -1,3 +1,3 @@
 sumac_library(sumac_query
-  SOURCES block.cc fortran_args.cc query.cc transpose.cc
-  DEPS sumac_plan sumac_state_format)
+  SOURCES block.cc fortran_args.cc query.cc select.cc transpose.cc
+  DEPS sumac_chunks sumac_plan sumac_state_format)

@@ -6,9 +6,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/chunks/chunked_array.h"
+#include "core/tensor/decoding.h"
 #include "core/tensor/slice.h"
 
 namespace sumac {
@@ -16,7 +21,7 @@ namespace sumac {
 struct Block {
   // With the shape that NumPy would show.
   TensorSpec spec;
-  // Null if the elements are still to come, as in a stream.
+  // Null if there are `chunks` or `parts`, or if the elements are still to come, as in a stream.
   std::shared_ptr<const Source> source;
   // If set, `source` holds the row-major tensor of the reversed shape.
   bool fortran_order = false;
@@ -24,10 +29,29 @@ struct Block {
   int64_t reader_bytes = 0;
   // Fails if what was read until now may not have been the block's. Null if it must have been.
   std::function<absl::Status()> verify;
+  // Whether reading `source` may wait for a network.
+  bool remote = false;
+  std::shared_ptr<const ChunkedArray> chunks;
+  // Its own, unless a query has one.
+  std::optional<Decoding> decoding;
+
+  // If there are any, the block is these, joined along an axis of theirs or stacked along a new
+  // one. Their dtypes may differ, and so `spec` has only the first's.
+  std::vector<Block> parts;
+  int join_axis = -1;
+  bool stacked = false;
+  // What messages call it, if it is such a part.
+  std::string label;
+
+  // Whether it is one run of elements, and not chunks or parts.
+  bool flat() const { return chunks == nullptr && parts.empty(); }
 };
 
-// The selected elements in the block's own order, with the shape that this order has. Fails as
-// ApplySlices does, in terms of the block's shape.
+// Fails with InvalidArgument if the axis is out of range, or if the parts differ along another.
+absl::StatusOr<Block> Join(std::vector<Block> parts, int64_t axis, bool stack);
+
+// The selected elements of a flat block, in its own order and with the shape that this has.
+// Fails as ApplySlices does, in terms of the block's shape.
 absl::StatusOr<TensorView> ViewAsItLies(const Block& block, std::span<const Slice> slices);
 
 // The same in row-major order. For Fortran order that is a sequential source, which transposes in

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/ops/descriptor.h"
 #include "core/query/fortran_args.h"
+#include "core/query/select.h"
 #include "core/query/transpose.h"
 
 namespace sumac {
@@ -75,8 +76,8 @@ absl::Status ResolveResults(const TensorSpec& asked, bool fortran_order, Resolve
   ABSL_ASSIGN_OR_RETURN(const auto axes,
                         ReducedAxes(static_cast<int>(asked.shape.size()), resolved.reduction));
   const bool has_ties = NeedsRowMajorOrder(resolved.reduction, asked.shape, axes);
-  const bool two_steps =
-      has_ties && OrderMatters(asked.shape) && ReduceArgsInTwoSteps(axes, resolved);
+  const bool two_steps = has_ties && OrderMatters(asked.shape) && !resolved.reduction.decoding &&
+                         ReduceArgsInTwoSteps(axes, resolved);
   if (!two_steps && Mirror(has_ties, resolved)) {
     resolved.completion.restore = TransposeEach;
     int64_t largest_copy = 0;
@@ -108,6 +109,53 @@ absl::Status ResolveState(TensorSpec asked, bool fortran_order, const PartialOpt
   return absl::OkStatus();
 }
 
+// The reduced ones among the axes of `shape`. The reduction counts without the dropped ones.
+absl::StatusOr<std::bitset<kMaxRank>> AxesOfGrid(const Shape& shape, const Reduction& reduction,
+                                                 std::span<const int64_t> dropped) {
+  std::vector<size_t> counted;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (std::ranges::count(dropped, static_cast<int64_t>(axis)) == 0) counted.push_back(axis);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto asked, ReducedAxes(static_cast<int>(counted.size()), reduction));
+  std::bitset<kMaxRank> axes;
+  for (size_t i = 0; i < counted.size(); ++i) axes[counted[i]] = asked[i];
+  return axes;
+}
+
+absl::Status ResolvePlan(const Query& query, bool fortran_order, ResolvedQuery& resolved) {
+  TensorSpec asked = resolved.input.spec;
+  if (fortran_order) std::ranges::reverse(asked.shape);
+  return query.partial ? ResolveState(asked, fortran_order, *query.partial, resolved)
+                       : ResolveResults(asked, fortran_order, resolved);
+}
+
+absl::Status ResolveFlat(const Block& block, const Query& query, ResolvedQuery& resolved) {
+  if (!resolved.reduction.decoding) resolved.reduction.decoding = block.decoding;
+  ABSL_ASSIGN_OR_RETURN(resolved.input, ViewAsItLies(block, query.slices));
+  ABSL_RETURN_IF_ERROR(ResolvePlan(query, block.fortran_order, resolved));
+  if (block.remote && resolved.input.spec.elements() > 0) {
+    resolved.slabs = {
+        std::make_shared<SlabGrid>(SelectAll(resolved.input, true), ~std::bitset<kMaxRank>()),
+        SlabInput::kStream};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ResolveChunked(const Block& block, const Query& query, ResolvedQuery& resolved) {
+  ABSL_ASSIGN_OR_RETURN(Selected selected,
+                        Select(block, query.slices, resolved.reduction.decoding));
+  ChunkSelection& selection = selected.selection;
+  resolved.reduction.decoding = std::move(selected.decoding);
+  resolved.input = {selection.spec, std::make_shared<MemorySource>(Buffer())};
+  ABSL_RETURN_IF_ERROR(ResolvePlan(query, false, resolved));
+  if (selection.parts.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto axes,
+                        AxesOfGrid(selection.spec.shape, resolved.reduction,
+                                   query.partial.value_or(PartialOptions()).dropped_axes));
+  resolved.slabs.grid = std::make_shared<SlabGrid>(std::move(selection), axes);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 int64_t ResolvedQuery::result_bytes() const {
@@ -120,12 +168,27 @@ absl::StatusOr<ResolvedQuery> Resolve(const Block& block, Query query) {
   ResolvedQuery resolved = {.reduction = std::move(query.reduction),
                             .completion = {block.verify},
                             .memory_bytes = block.reader_bytes};
-  ABSL_ASSIGN_OR_RETURN(resolved.input, ViewAsItLies(block, query.slices));
-  TensorSpec asked = resolved.input.spec;
-  if (block.fortran_order) std::ranges::reverse(asked.shape);
-  ABSL_RETURN_IF_ERROR(query.partial
-                           ? ResolveState(asked, block.fortran_order, *query.partial, resolved)
-                           : ResolveResults(asked, block.fortran_order, resolved));
+  ABSL_RETURN_IF_ERROR(block.flat() ? ResolveFlat(block, query, resolved)
+                                    : ResolveChunked(block, query, resolved));
+  return resolved;
+}
+
+absl::StatusOr<ResolvedQuery> ResolveCopy(const Block& block, std::span<const Slice> slices,
+                                          const std::optional<Decoding>& decoding,
+                                          std::span<const int64_t> dropped_axes) {
+  ABSL_ASSIGN_OR_RETURN(Selected selected, Select(block, slices, decoding));
+  ABSL_RETURN_IF_ERROR(selected.CheckMarks());
+  ResolvedQuery resolved = {.input = {selected.selection.spec},
+                            .reduction = {.decoding = std::move(selected.decoding)},
+                            .slabs = {.use = SlabInput::kCopy},
+                            .completion = {block.verify},
+                            .memory_bytes = block.reader_bytes};
+  ABSL_RETURN_IF_ERROR(DropAxes(dropped_axes, resolved.input.spec.shape));
+  resolved.results.push_back(resolved.input.spec);
+  if (!selected.selection.parts.empty()) {
+    resolved.slabs.grid =
+        std::make_shared<SlabGrid>(std::move(selected.selection), std::bitset<kMaxRank>());
+  }
   return resolved;
 }
 

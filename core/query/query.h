@@ -6,11 +6,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
+#include "core/chunks/slab_grid.h"
 #include "core/plan/plan.h"
 #include "core/query/block.h"
 #include "core/states/block_states.h"
@@ -35,11 +38,28 @@ struct Completion {
   std::optional<BlockStates> states;
 };
 
+// An input that is read ahead, chunk by chunk, and what becomes of its slabs.
+struct SlabInput {
+  enum Use : uint8_t {
+    // Each is folded by itself, and their states are merged.
+    kFold,
+    // They are the pieces of a stream, which gives the bits of a flat tensor.
+    kStream,
+    // They are the one result, and there is no plan.
+    kCopy,
+  };
+
+  std::shared_ptr<const SlabGrid> grid;
+  Use use = kFold;
+};
+
 struct ResolvedQuery {
   // What to run in place of the query: a row-major input, a reduction of it, and their plan.
   TensorView input;
   Reduction reduction;
   Plan plan;
+  // If its grid is set, it takes the place of the input's source.
+  SlabInput slabs;
   Completion completion;
   // What the caller gets in the end.
   absl::InlinedVector<TensorSpec, 1> results;
@@ -52,6 +72,13 @@ struct ResolvedQuery {
 // Reads no elements. Fails as ApplySlices, MakePlan and StateQuery::Of do, in terms of the caller's
 // shape and axes.
 absl::StatusOr<ResolvedQuery> Resolve(const Block& block, Query query);
+
+// Asks for the sliced and decoded elements themselves, as the one result, without the axes that are
+// to be dropped. The reduction's `decoding` then finds the missing among them, and the rest of it
+// is empty. Fails as Select and Selected::CheckMarks do.
+absl::StatusOr<ResolvedQuery> ResolveCopy(const Block& block, std::span<const Slice> slices,
+                                          const std::optional<Decoding>& decoding,
+                                          std::span<const int64_t> dropped_axes);
 
 }  // namespace sumac
 

@@ -90,7 +90,7 @@ Json Encode(const Shape& sizes, std::bitset<kMaxRank> nulls) {
 Json Encode(const StateQuery& query) {
   const auto& [plan, axes, reduction, place] = query;
   Json json;
-  json["dtype"] = DTypeName(plan.input.dtype);
+  json["dtype"] = DTypeName(plan.dtype());
   json["quantization"] = Encode(plan.input.quantization);
   json["shape"] = Encode(plan.input.shape, axes);
   json["origin"] = place ? Encode(place->origin, axes) : Json();
@@ -101,6 +101,7 @@ Json Encode(const StateQuery& query) {
   json["ddof"] = reduction.ddof;
   json["result_dtype"] = reduction.result_dtype ? Json(DTypeName(*reduction.result_dtype)) : Json();
   json["result_quantization"] = Encode(reduction.result_quantization);
+  if (reduction.decoding) json["decoded"] = true;
   for (const StateKind kind : plan.states) json["states"].push_back(StateName(kind));
   return json;
 }
@@ -132,6 +133,7 @@ absl::StatusOr<StateQuery> Decode(Json& json) {
                          .skip_nan = json["skip_nan"] == true,
                          .ddof = IntegerOf(json["ddof"]),
                          .result_quantization = QuantizationOf(json["result_quantization"])};
+  if (json.contains("decoded")) reduction.decoding.emplace();
   for (const Json& name : json["ops"]) {
     ABSL_ASSIGN_OR_RETURN(reduction.ops.emplace_back(), ParseOp(TextOf(name)));
   }
@@ -165,12 +167,18 @@ absl::StatusOr<StateQuery> StateQuery::Of(const TensorSpec& part, const Reductio
                      ", whose state needs the part's place; give origin and whole_shape"));
   }
   TensorSpec unit = part;
+  // States are of values, so parts may differ in their codes.
+  if (reduction.decoding) {
+    ABSL_ASSIGN_OR_RETURN(const Decoder decoder, Decoder::Of(part, *reduction.decoding));
+    unit.dtype = decoder.dtype;
+    query.reduction.decoding.emplace();
+  }
   for (size_t axis = 0; axis < unit.shape.size(); ++axis) {
     if (!query.axes[axis]) continue;
     unit.shape[axis] = 1;
     if (place) query.place->origin[axis] = 0;
   }
-  ABSL_ASSIGN_OR_RETURN(query.plan, MakePlan(unit, reduction));
+  ABSL_ASSIGN_OR_RETURN(query.plan, MakePlan(unit, query.reduction));
   return query;
 }
 
@@ -186,8 +194,10 @@ absl::StatusOr<StateQuery> StateQuery::FromJson(std::string_view text) {
 std::string StateQuery::ToJson() const { return Encode(*this).dump(); }
 
 std::string StateQuery::DifferenceFrom(const StateQuery& other) const {
-  const Json mine = Encode(*this);
-  const Json others = Encode(other);
+  Json mine = Encode(*this);
+  Json others = Encode(other);
+  mine.emplace("decoded", false);
+  others.emplace("decoded", false);
   for (const auto& [key, value] : mine.items()) {
     if (value != others[key]) {
       return absl::StrCat(key, " ", value.dump(), ", not ", others[key].dump());

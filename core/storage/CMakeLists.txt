@@ -1,3 +1,10 @@
 sumac_library(sumac_storage
-  SOURCES data_root.cc file.cc mapping.cc messages.cc output_file.cc
-  DEPS sumac_tensor)
+  SOURCES data_root.cc file.cc mapping.cc messages.cc output_file.cc storage.cc waiting.cc
+  DEPS sumac_tensor Threads::Threads)
+
+find_package(CURL REQUIRED)
+find_package(pugixml CONFIG REQUIRED)
+sumac_library(sumac_mounts
+  SOURCES http_client.cc mounts.cc remote_file.cc remote_storage.cc s3_keys.cc
+  DEPS sumac_storage)
+target_link_libraries(sumac_mounts PRIVATE CURL::libcurl pugixml::pugixml)

@@ -122,7 +122,7 @@ class Walk {
 DataRoot::DataRoot(Descriptor folder, std::filesystem::path given, std::filesystem::path real)
     : folder_(std::move(folder)), given_(std::move(given)), real_(std::move(real)) {}
 
-absl::StatusOr<DataRoot> DataRoot::Open(const std::string& path) {
+absl::StatusOr<std::shared_ptr<const DataRoot>> DataRoot::At(const std::string& path) {
   const auto refuse = [&](std::error_code error) {
     return absl::InvalidArgumentError(absl::StrCat("data root ", Quoted(path), ": ",
                                                    error.message(), "; name a folder that exists"));
@@ -134,22 +134,25 @@ absl::StatusOr<DataRoot> DataRoot::Open(const std::string& path) {
   if (error) return refuse(error);
   Descriptor folder(open(real.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!folder.valid()) return refuse({errno, std::generic_category()});
-  return DataRoot(std::move(folder), std::move(given), std::move(real));
+  return std::shared_ptr<const DataRoot>(
+      new DataRoot(std::move(folder), std::move(given), std::move(real)));
 }
 
-absl::StatusOr<std::shared_ptr<const File>> DataRoot::OpenFile(const std::string& path) const {
+absl::StatusOr<std::shared_ptr<const File>> DataRoot::Open(const std::string& path,
+                                                           Head /*head*/) const {
   Walk walk(folder_, given_.native(), real_.native());
   ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
   return File::OpenEntry(walk.folder(), name, path);
 }
 
-absl::StatusOr<Descriptor> DataRoot::OpenFolder(const std::string& path) const {
+absl::StatusOr<std::vector<FolderEntry>> DataRoot::List(const std::string& path,
+                                                        size_t most) const {
   Walk walk(folder_, given_.native(), real_.native());
   ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
   Descriptor folder(
       openat(walk.folder().get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder.valid()) return FileError(errno, path);
-  return folder;
+  return ListFolder(std::move(folder), path, most);
 }
 
 }  // namespace sumac

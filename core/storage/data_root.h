@@ -1,4 +1,4 @@
-// The one folder whose files a server may read.
+// A folder whose files a server may read, and out of which no path leads.
 
 #ifndef SUMAC_CORE_STORAGE_DATA_ROOT_H_
 #define SUMAC_CORE_STORAGE_DATA_ROOT_H_
@@ -6,26 +6,27 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/storage/file.h"
+#include "core/storage/storage.h"
 
 namespace sumac {
 
-// Movable and thread-safe.
-class DataRoot {
+// Links are followed while they stay under the root, and nothing outside it is looked at, however
+// links change meanwhile. A path that leads out is PermissionDenied.
+class DataRoot final : public Storage {
  public:
   // Fails, naming the cause, unless `path` is a folder.
-  static absl::StatusOr<DataRoot> Open(const std::string& path);
+  static absl::StatusOr<std::shared_ptr<const DataRoot>> At(const std::string& path);
 
-  // Opens the regular file at `path`, relative to the root. Links are followed while they stay
-  // under the root, and nothing outside it is looked at, however links change meanwhile. Fails with
-  // PermissionDenied for a path that leads out, and otherwise as File::Open does.
-  absl::StatusOr<std::shared_ptr<const File>> OpenFile(const std::string& path) const;
-  // The same for a folder, so that it can be listed.
-  absl::StatusOr<Descriptor> OpenFolder(const std::string& path) const;
+  absl::StatusOr<std::vector<FolderEntry>> List(const std::string& path,
+                                                size_t most) const override;
 
  private:
+  absl::StatusOr<std::shared_ptr<const File>> Open(const std::string& path,
+                                                   Head head) const override;
+
   DataRoot(Descriptor folder, std::filesystem::path given, std::filesystem::path real);
 
   Descriptor folder_;

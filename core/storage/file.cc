@@ -10,9 +10,11 @@
 #include <cerrno>
 #include <cmath>
 #include <ctime>
+#include <mutex>
 #include <random>
 #include <system_error>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
 #include "core/storage/messages.h"
 
@@ -23,23 +25,6 @@ absl::Status CheckRegular(const struct stat& info, const std::string& path) {
   if (S_ISREG(info.st_mode)) return absl::OkStatus();
   if (S_ISDIR(info.st_mode)) return FileError(EISDIR, path);
   return Unreadable(FileLabel(path), "is a pipe, socket or device, not a regular file");
-}
-
-absl::StatusOr<std::shared_ptr<const File>> OpenAt(int folder, const std::string& name, bool follow,
-                                                   const std::string& path) {
-  // Looks first, because merely opening a pipe or a device has effects.
-  struct stat info{};
-  if (fstatat(folder, name.c_str(), &info, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
-    return FileError(errno, path);
-  }
-  if (S_ISLNK(info.st_mode)) return FileError(ELOOP, path);
-  ABSL_RETURN_IF_ERROR(CheckRegular(info, path));
-  Descriptor descriptor(
-      openat(folder, name.c_str(),
-             O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW)));
-  if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError(errno, path);
-  ABSL_RETURN_IF_ERROR(CheckRegular(info, path));
-  return std::make_shared<const File>(std::move(descriptor), path, info);
 }
 
 int64_t Nanoseconds(const timespec& time) {
@@ -77,19 +62,55 @@ bool SeemsResident(int fd, const Mapping& mapping, int64_t offset, int64_t size)
   return true;
 }
 
+std::string VersionOf(const struct stat& info) {
+  return absl::StrCat(info.st_dev, " ", info.st_ino, " ", info.st_size, " ",
+                      Nanoseconds(info.st_mtim), " ", Nanoseconds(info.st_ctim));
+}
+
+class LocalFile final : public File {
+ public:
+  LocalFile(Descriptor descriptor, std::string path, const struct stat& info)
+      : File(std::move(path), info.st_size, VersionOf(info), IsSettled(info.st_ctim)),
+        descriptor_(std::move(descriptor)),
+        written_at_(Nanoseconds(info.st_mtim)) {}
+
+  absl::Status Read(int64_t offset, std::span<std::byte> out) const override;
+  absl::Status CheckUnchanged() const override;
+  std::shared_ptr<const Mapping> MapIfResident(int64_t offset, int64_t size) const override;
+  absl::Status CheckMapped(const Mapping& mapping, int64_t end) const override;
+
+ private:
+  absl::Status ShrankError(int64_t offset) const;
+
+  Descriptor descriptor_;
+  int64_t written_at_;
+  mutable std::mutex mutex_;
+  // Made when it is first needed.
+  mutable std::shared_ptr<const Mapping> mapping_ ABSL_GUARDED_BY(mutex_);
+};
+
+absl::StatusOr<std::shared_ptr<const File>> OpenAt(int folder, const std::string& name, bool follow,
+                                                   const std::string& path) {
+  // Looks first, because merely opening a pipe or a device has effects.
+  struct stat info{};
+  if (fstatat(folder, name.c_str(), &info, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
+    return FileError(errno, path);
+  }
+  if (S_ISLNK(info.st_mode)) return FileError(ELOOP, path);
+  ABSL_RETURN_IF_ERROR(CheckRegular(info, path));
+  Descriptor descriptor(
+      openat(folder, name.c_str(),
+             O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW)));
+  if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError(errno, path);
+  ABSL_RETURN_IF_ERROR(CheckRegular(info, path));
+  return std::make_shared<const LocalFile>(std::move(descriptor), path, info);
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
   if (valid()) close(fd_);
 }
-
-File::File(Descriptor descriptor, std::string path, const struct stat& info)
-    : descriptor_(std::move(descriptor)),
-      path_(std::move(path)),
-      size_(info.st_size),
-      version_{static_cast<int64_t>(info.st_dev), static_cast<int64_t>(info.st_ino), info.st_size,
-               Nanoseconds(info.st_mtim), Nanoseconds(info.st_ctim)},
-      settled_(IsSettled(info.st_ctim)) {}
 
 absl::StatusOr<std::shared_ptr<const File>> File::Open(const std::string& path) {
   if (path.find('\0') != std::string::npos) return FileError(ENOENT, path);
@@ -102,11 +123,11 @@ absl::StatusOr<std::shared_ptr<const File>> File::OpenEntry(const Descriptor& fo
   return OpenAt(folder.get(), name, /*follow=*/false, path);
 }
 
-absl::Status File::Read(int64_t offset, std::span<std::byte> out) const {
+absl::Status LocalFile::Read(int64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
     const ssize_t got = pread(descriptor_.get(), out.data(), out.size(), offset);
     if (got < 0 && errno == EINTR) continue;
-    if (got < 0) return FileError(errno, path_);
+    if (got < 0) return FileError(errno, path());
     if (got == 0) return ShrankError(offset);
     offset += got;
     out = out.subspan(got);
@@ -114,38 +135,44 @@ absl::Status File::Read(int64_t offset, std::span<std::byte> out) const {
   return absl::OkStatus();
 }
 
-std::shared_ptr<const Mapping> File::MapIfResident(int64_t offset, int64_t size) const {
+std::shared_ptr<const Mapping> LocalFile::MapIfResident(int64_t offset, int64_t size) const {
   if (size == 0) return nullptr;
   std::unique_lock lock(mutex_);
-  if (mapping_ == nullptr || mapping_->lost()) mapping_ = Mapping::Create(descriptor_.get(), size_);
+  if (mapping_ == nullptr || mapping_->lost())
+    mapping_ = Mapping::Create(descriptor_.get(), File::size());
   std::shared_ptr<const Mapping> mapping = mapping_;
   lock.unlock();
   return mapping != nullptr && SeemsResident(descriptor_.get(), *mapping, offset, size) ? mapping
                                                                                         : nullptr;
 }
 
-absl::Status File::CheckMapped(const Mapping& mapping, int64_t end) const {
+absl::Status LocalFile::CheckMapped(const Mapping& mapping, int64_t end) const {
   // A cut within the last page raises no signal, and leaves zeros.
   struct stat info{};
-  if (fstat(descriptor_.get(), &info) != 0) return FileError(errno, path_);
+  if (fstat(descriptor_.get(), &info) != 0) return FileError(errno, path());
   if (info.st_size < end) return ShrankError(info.st_size);
   if (!mapping.lost()) return absl::OkStatus();
-  return Unreadable(FileLabel(path_),
+  return Unreadable(FileLabel(path()),
                     "shrank while it was read, or its disk failed; it was cut short "
                     "for a moment, so ask again");
 }
 
-absl::Status File::ShrankError(int64_t offset) const {
-  return Unreadable(FileLabel(path_), "shrank while it was read: it had ", size_,
+absl::Status LocalFile::ShrankError(int64_t offset) const {
+  return Unreadable(FileLabel(path()), "shrank while it was read: it had ", size(),
                     " bytes, and is now cut short of byte ", offset,
                     "; ask again once it is written");
 }
 
-absl::StatusOr<Descriptor> OpenFolder(const std::string& path) {
-  if (path.find('\0') != std::string::npos) return FileError(ENOENT, path);
-  Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder.valid()) return FileError(errno, path);
-  return folder;
+absl::Status LocalFile::CheckUnchanged() const {
+  struct stat info{};
+  if (fstat(descriptor_.get(), &info) != 0) return FileError(errno, path());
+  const bool same = info.st_size == size() && Nanoseconds(info.st_mtim) == written_at_;
+  return same ? absl::OkStatus() : ChangedError(path());
+}
+
+absl::Status ChangedError(std::string_view path) {
+  return absl::FailedPreconditionError(
+      absl::StrCat(FileLabel(path), " changed while it was read; ask again once it is written"));
 }
 
 void RaiseDescriptorLimit() {

@@ -75,6 +75,10 @@ bool IsUtf8(std::string_view text) {
   return true;
 }
 
+std::string AsUtf8(std::string_view text) {
+  return IsUtf8(text) ? std::string(text) : absl::CHexEscape(text);
+}
+
 std::string Escaped(std::string_view text) {
   std::string escaped;
   escaped.reserve(text.size());

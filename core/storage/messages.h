@@ -13,6 +13,9 @@ namespace sumac {
 
 bool IsUtf8(std::string_view text);
 
+// `text` itself if it is UTF-8, and else with C's escapes.
+std::string AsUtf8(std::string_view text);
+
 // `text` as one line of valid UTF-8 that cannot act on a terminal or change how other text looks:
 // controls, marks of direction and invisible characters are spelt out. JSON stays valid, if it is
 // UTF-8 on one line.

@@ -30,6 +30,12 @@ dependencies:
   - pytorch-cpu
   - scipy
   - xarray
+  # What writes the files that the tests read, and an S3 server to read them from.
+  - zarr>=3
+  - netcdf4
+  - h5py
+  - hdf5plugin
+  - minio-server
   # For mypy, which reads this environment.
   - types-protobuf
   - types-tqdm

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/query/select.h"
 #include "grpcpp/support/slice.h"
+#include "proto/datasets.h"
 #include "server/handlers/file_access.h"
 #include "server/handlers/handlers.h"
 #include "server/telemetry/log.h"
@@ -37,19 +39,44 @@ class DescribeFileCall final : public CallOf<v1::DescribeFileRequest> {
 
  private:
   absl::Status OnRequest(v1::DescribeFileRequest& /*request*/) override {
-    files_.Run([this] { return Describe(); },
-               [this](absl::StatusOr<Pieces> pieces) { return OnDescribed(std::move(pieces)); });
+    if (request_.has_tensor() && !request_.path().empty()) {
+      return absl::InvalidArgumentError("path and tensor are both set; set one");
+    }
+    v1::FileTensor whole_file;
+    whole_file.set_path(request_.path());
+    files_.Run(
+        request_.has_tensor() ? request_.tensor() : whole_file,
+        [this] { return request_.has_tensor() ? DescribeOne() : DescribeAll(); },
+        [this](absl::StatusOr<Pieces> pieces) { return OnDescribed(std::move(pieces)); });
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Pieces> Describe() {
+  absl::StatusOr<Pieces> DescribeOne() {
+    std::vector<std::string> warnings;
+    ABSL_ASSIGN_OR_RETURN(const Joined joined, files_.Find(request_.tensor(), warnings));
+    v1::DescribeFileResponse response;
+    v1::FileTensorInfo& info = *response.add_tensors();
+    info.set_name(request_.tensor().name());
+    ABSL_RETURN_IF_ERROR(Describe(joined.block, joined.description.get(), info, response));
+    response.mutable_warnings()->Assign(warnings.begin(), warnings.end());
+    Pieces pieces;
+    pieces.Add(response);
+    return pieces;
+  }
+
+  absl::StatusOr<Pieces> DescribeAll() {
     ABSL_ASSIGN_OR_RETURN(TensorFile* const file, files_.Open(request_.path()));
     const int64_t most = std::clamp<int64_t>(runtime().budget.limit() / 2, kAlwaysAllowed, 1 << 30);
     Pieces pieces;
     v1::DescribeFileResponse piece;
     v1::DescribeFileResponse end;
     file->Visit([&](std::string_view name, const absl::StatusOr<FileTensor>& tensor) {
-      Describe(name, tensor, *piece.add_tensors(), end);
+      v1::FileTensorInfo& info = *piece.add_tensors();
+      info.set_name(name);
+      const absl::Status described =
+          tensor.ok() ? Describe(BlockOf(*tensor), tensor->description.get(), info, end)
+                      : tensor.status();
+      if (!described.ok()) info.set_unreadable_reason(Printable(described.message()));
       if (piece.tensors_size() == kTensorsInPiece) {
         pieces.Add(piece);
         piece.Clear();
@@ -68,18 +95,20 @@ class DescribeFileCall final : public CallOf<v1::DescribeFileRequest> {
     return pieces;
   }
 
-  void Describe(std::string_view name, const absl::StatusOr<FileTensor>& tensor,
-                v1::FileTensorInfo& info, v1::DescribeFileResponse& response) const {
-    info.set_name(name);
-    if (!tensor.ok()) return info.set_unreadable_reason(Printable(tensor.status().message()));
-    const TensorSpec& spec = tensor->spec;
-    if (Withhold(spec.dtype, request_, response)) {
-      return info.set_unreadable_reason(
-          absl::StrCat("the tensor has the dtype ", DTypeName(spec.dtype),
+  absl::Status Describe(const Block& block, const Description* description,
+                        v1::FileTensorInfo& info, v1::DescribeFileResponse& response) const {
+    ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, DecodedSpec(block));
+    if (Withhold(block.spec.dtype, request_, response)) {
+      info.set_unreadable_reason(
+          absl::StrCat("the tensor has the dtype ", DTypeName(block.spec.dtype),
                        ", which is not in the request's known_dtypes; upgrade the client"));
+      return absl::OkStatus();
     }
     info.set_dtype(ToProto(spec.dtype));
     info.mutable_shape()->Assign(spec.shape.begin(), spec.shape.end());
+    if (description != nullptr) DescriptionToProto(*description, info);
+    if (HasDecoding(block)) info.set_stored_dtype(ToProto(block.spec.dtype));
+    return absl::OkStatus();
   }
 
   absl::Status OnDescribed(absl::StatusOr<Pieces> pieces) {

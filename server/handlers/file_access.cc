@@ -1,23 +1,92 @@
 #include "server/handlers/file_access.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
+#include "server/telemetry/log.h"
 
 namespace sumac::server {
+namespace {
 
-absl::StatusOr<TensorFile*> FileAccess::Open(const std::string& path) {
+constexpr size_t kRemoteFilesAtOnce = 16;
+constexpr size_t kMostWarnings = 9;
+
+JoinOptions JoinOptionsOf(const v1::FileTensor& named) {
+  return {named.axis(), named.stack(), named.raw()};
+}
+
+void AddWarnings(std::span<const std::string> more, std::vector<std::string>& warnings) {
+  for (const std::string& warning : more) {
+    if (warnings.size() < kMostWarnings) warnings.push_back(Printable(warning));
+  }
+}
+
+}  // namespace
+
+bool FileAccess::IsRemote(const v1::FileTensor& files) const {
+  const Mounts& mounts = call_.runtime().mounts;
+  const auto remote = [&](const std::string& path) {
+    const absl::StatusOr<Mounts::Location> location = mounts.Find(path);
+    return location.ok() && location->storage->remote();
+  };
+  return !mounts.traffic().empty() &&
+         (remote(files.path()) || std::ranges::any_of(files.more_paths(), remote));
+}
+
+absl::StatusOr<std::unique_ptr<TensorFile>> FileAccess::OpenAnew(const std::string& path,
+                                                                 const std::string& wanted) {
+  Runtime& runtime = call_.runtime();
+  ABSL_ASSIGN_OR_RETURN(const Mounts::Location location, runtime.mounts.Find(path));
+  return TensorFile::Open(
+      {location.storage, &runtime.directories, remote_ ? nullptr : &hurry_, wanted}, location.path);
+}
+
+absl::StatusOr<TensorFile*> FileAccess::Open(const std::string& path, const std::string& wanted) {
   if (file_ != nullptr && path == path_) return file_.get();
   Close();
-  Runtime& runtime = call_.runtime();
-  if (!runtime.data_root) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the file '", path, "' was asked for, but the server has no data root; start it with ",
-        "--data-root, or send the tensor"));
-  }
-  ABSL_ASSIGN_OR_RETURN(
-      file_, TensorFile::Open({&*runtime.data_root, &runtime.directories, &hurry_}, path));
+  ABSL_ASSIGN_OR_RETURN(file_, OpenAnew(path, wanted));
   path_ = path;
   return file_.get();
+}
+
+absl::StatusOr<Joined> FileAccess::Find(const v1::FileTensor& named,
+                                        std::vector<std::string>& warnings) {
+  if (!named.more_paths().empty()) return FindSeveral(named, warnings);
+  ABSL_ASSIGN_OR_RETURN(TensorFile* const file, Open(named.path(), named.name()));
+  ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
+  AddWarnings(file->warnings(), warnings);
+  return JoinTensors({&tensor, 1}, {&named.path(), 1}, named.name(), JoinOptionsOf(named),
+                     /*in_place=*/true);
+}
+
+absl::StatusOr<Joined> FileAccess::FindSeveral(const v1::FileTensor& named,
+                                               std::vector<std::string>& warnings) {
+  Close();
+  std::vector<std::string> paths = {named.path()};
+  paths.insert(paths.end(), named.more_paths().begin(), named.more_paths().end());
+  std::vector<FileTensor> tensors(paths.size());
+  std::vector<std::vector<std::string>> own_warnings(paths.size());
+  const auto find = [&](size_t i) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(StopScope::Check());
+    if (!remote_) {
+      ABSL_RETURN_IF_ERROR(hurry_.Allow(/*quick=*/true));
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file, OpenAnew(paths[i], named.name()));
+    ABSL_ASSIGN_OR_RETURN(tensors[i], file->Find(named.name()));
+    own_warnings[i] = file->warnings();
+    return absl::OkStatus();
+  };
+  std::vector<absl::Status> outcomes(paths.size());
+  std::atomic<bool> failed = false;
+  ForEachAtOnce(paths.size(), remote_ ? kRemoteFilesAtOnce : 1, [&](size_t i) {
+    if (!failed && !(outcomes[i] = find(i)).ok()) failed = true;
+  });
+  for (size_t i = 0; i < paths.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(outcomes[i]);
+    AddWarnings(own_warnings[i], warnings);
+  }
+  return JoinTensors(tensors, paths, named.name(), JoinOptionsOf(named), /*in_place=*/false);
 }
 
 }  // namespace sumac::server

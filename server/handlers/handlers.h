@@ -55,6 +55,7 @@ std::shared_ptr<Call> NewReduceBatch(const CallSite& site);
 std::shared_ptr<Call> NewMerge(const CallSite& site);
 std::shared_ptr<Call> NewFinish(const CallSite& site);
 std::shared_ptr<Call> NewPutTensor(const CallSite& site);
+std::shared_ptr<Call> NewGetTensor(const CallSite& site);
 std::shared_ptr<Call> NewDeleteTensor(const CallSite& site);
 std::shared_ptr<Call> NewListTensors(const CallSite& site);
 std::shared_ptr<Call> NewDescribeFile(const CallSite& site);

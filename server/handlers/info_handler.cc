@@ -17,7 +17,8 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
     response.set_version(SUMAC_VERSION);
     response.set_simd_target(engine.simd_target());
     response.set_threads(engine.threads());
-    response.set_has_data_root(runtime().data_root.has_value());
+    response.set_has_data_root(runtime().mounts.has_data_root());
+    for (const std::string& name : runtime().mounts.names()) response.add_mounts(name);
     for (const Op op : kAllOps) response.add_ops(ToProto(op));
     for (const DType dtype : kKnownDTypes) response.add_dtypes(ToProto(dtype));
     for (const GpuInfo& gpu : engine.gpus()) {

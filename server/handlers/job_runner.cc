@@ -5,10 +5,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/formats/file_tensor.h"
 #include "proto/convert.h"
+#include "proto/datasets.h"
 #include "proto/value_lists.h"
-#include "server/telemetry/log.h"
 
 namespace sumac::server {
 namespace {
@@ -20,34 +19,34 @@ constexpr int64_t kResultMemory = 512;
 // A larger input takes longer to reduce than its file does to open again.
 constexpr int64_t kQuickInputBytes = 4 << 20;
 
-// The input of a request that names no file.
-absl::StatusOr<Block> InputInMemory(const Runtime& runtime, const v1::ReduceRequest& request) {
-  if (request.has_tensor()) {
-    ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(request.tensor()));
-    ABSL_ASSIGN_OR_RETURN(absl::Cord elements, ElementsFromProto(request.tensor(), spec));
-    return Block{std::move(spec), std::make_shared<CordSource>(std::move(elements))};
-  }
-  if (!request.has_stored()) {
-    return absl::InvalidArgumentError("the request has no input; set tensor, stored or file");
-  }
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const StoredTensor> stored,
-                        runtime.store.Find(request.stored().name(), request.stored().version()));
-  // The source keeps the whole entry, and so its share of the store.
-  return Block{stored->spec, {stored, stored->source.get()}};
+absl::StatusOr<Block> SentInput(const v1::Tensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(tensor));
+  ABSL_ASSIGN_OR_RETURN(absl::Cord elements, ElementsFromProto(tensor, spec));
+  return Block{std::move(spec), std::make_shared<CordSource>(std::move(elements))};
 }
 
 }  // namespace
 
-absl::StatusOr<Block> JobRunner::InputInFile(const v1::FileTensor& named) {
-  ABSL_ASSIGN_OR_RETURN(TensorFile* const file, files_.Open(named.path()));
-  ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
-  for (const std::string& warning : file->warnings()) job_.warnings.push_back(Printable(warning));
-  return BlockInPlace(tensor);
+template <typename Request>
+absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request) {
+  if (request.has_file()) {
+    ABSL_ASSIGN_OR_RETURN(Joined joined, files_.Find(request.file(), job_.warnings));
+    return std::move(joined.block);
+  }
+  if (!request.has_stored()) {
+    return absl::InvalidArgumentError(absl::StrCat("the request has no input; set ",
+                                                   job_.copy ? "" : "tensor, ", "stored or file"));
+  }
+  ABSL_ASSIGN_OR_RETURN(
+      const std::shared_ptr<const StoredTensor> stored,
+      call_.runtime().store.Find(request.stored().name(), request.stored().version()));
+  // The source keeps the whole entry, and so its share of the store.
+  return Block{
+      .spec = stored->spec, .source = {stored, stored->source.get()}, .decoding = stored->decoding};
 }
 
 absl::Status JobRunner::Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
                                 const TensorSpec* streamed) {
-  const Runtime& runtime = call_.runtime();
   job_.warnings.clear();
   Query query{.partial = PartialFromProto(request)};
   ABSL_ASSIGN_OR_RETURN(query.reduction, ReductionFromProto(request));
@@ -56,14 +55,26 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request, std::optional<
   const std::vector<Op>& ops = query.reduction.ops;
   job_.only_op = ops.size() == 1 ? std::optional(ops.front()) : std::nullopt;
 
-  ABSL_ASSIGN_OR_RETURN(const Block block, streamed != nullptr  ? Block{*streamed}
-                                           : request.has_file() ? InputInFile(request.file())
-                                                                : InputInMemory(runtime, request));
+  ABSL_ASSIGN_OR_RETURN(const Block block, streamed != nullptr    ? Block{*streamed}
+                                           : request.has_tensor() ? SentInput(request.tensor())
+                                                                  : InputOnServer(request));
   ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(block, std::move(query)));
-  job_.input_bytes = job_.query.input.spec.bytes();
-
-  const int64_t results = job_.query.result_bytes();
   job_.value_lists = reply_room && WantsValueLists(request);
+  return SizeJob(reply_room);
+}
+
+absl::Status JobRunner::PrepareCopy(const v1::GetTensorRequest& request) {
+  job_ = {.copy = true};
+  ABSL_ASSIGN_OR_RETURN(const Block block, InputOnServer(request));
+  ABSL_ASSIGN_OR_RETURN(job_.query, ResolveCopy(block, SlicesFromProto(request.slices()),
+                                                DecodingIn(request), request.dropped_axes()));
+  job_.decoding = job_.query.reduction.decoding;
+  return SizeJob(std::nullopt);
+}
+
+absl::Status JobRunner::SizeJob(std::optional<int64_t> reply_room) {
+  job_.input_bytes = job_.query.input.spec.bytes();
+  const int64_t results = job_.query.result_bytes();
   int64_t lists = 0;
   job_.reply_bytes = results;
   for (const TensorSpec& result : job_.query.results) {
@@ -82,7 +93,8 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request, std::optional<
   // Lists and warnings are there twice: in the message, and serialized.
   const int64_t packaging = 2 * (lists + warnings) + kResultMemory * std::ssize(job_.query.results);
   job_.reply_memory = CappedSum({results, packaging});
-  job_.memory = CappedSum({std::max(results, runtime.engine->MemoryNeeded(job_.query)), packaging});
+  job_.memory =
+      CappedSum({std::max(results, call_.runtime().engine->MemoryNeeded(job_.query)), packaging});
   return absl::OkStatus();
 }
 
@@ -94,6 +106,10 @@ absl::Status JobRunner::Reserve(Start start) {
   return call_.Reserve(job_.memory, [this, start = std::move(start),
                                      since = Clock::now()](absl::Status granted) mutable {
     waited_seconds_ = Seconds(Clock::now() - since);
+    if (absl::IsResourceExhausted(granted) && job_.query.slabs.grid != nullptr) {
+      granted = absl::ResourceExhaustedError(absl::StrCat(
+          granted.message(), ". That includes the input's chunks, each of which is decoded whole"));
+    }
     return granted.ok() ? start() : Refuse(std::move(granted));
   });
 }
@@ -103,8 +119,18 @@ absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int6
     files_.Close();
     return Admit(Prepare(request, reply_room));
   }
-  files_.Run([this, &request, reply_room] { return Prepare(request, reply_room); },
-             [this](absl::Status prepared) { return Admit(std::move(prepared)); });
+  files_.Run(
+      request.file(), [this, &request, reply_room] { return Prepare(request, reply_room); },
+      [this](absl::Status prepared) { return Admit(std::move(prepared)); });
+  return absl::OkStatus();
+}
+
+absl::Status JobRunner::RunCopy(const v1::GetTensorRequest& request, SpecCheck check) {
+  check_ = std::move(check);
+  if (!request.has_file()) return Admit(PrepareCopy(request));
+  files_.Run(
+      request.file(), [this, &request] { return PrepareCopy(request); },
+      [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
 }
 
@@ -115,9 +141,11 @@ absl::Status JobRunner::Refuse(absl::Status why) {
 }
 
 absl::Status JobRunner::Admit(absl::Status prepared) {
+  if (prepared.ok() && check_ != nullptr) prepared = check_(job_.query.results.front());
   if (!prepared.ok()) return Refuse(std::move(prepared));
   if (job_.input_bytes > kQuickInputBytes) files_.Close();
   return Reserve([this] {
+    running_bytes_ = job_.input_bytes;
     call_.runtime().engine->Submit(std::move(job_.query), {job_.device, call_.stop()}, WhenDone());
     return absl::OkStatus();
   });
@@ -140,6 +168,7 @@ void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) cons
 
 void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const {
   OutcomeHeadToProto(outcome, response);
+  SetDecoding(job_.decoding, response);
   for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
 
@@ -152,8 +181,9 @@ Done JobRunner::WhenDone() {
 
 absl::Status JobRunner::Finish(absl::StatusOr<Outcome> outcome) {
   stream_.reset();
+  running_bytes_ = 0;
   call_.memory().Release(job_.memory - (outcome.ok() ? job_.reply_memory : 0));
-  if (outcome.ok()) {
+  if (outcome.ok() && !job_.copy) {
     outcome->queue_seconds += waited_seconds_;
     call_.runtime().metrics.CountReduction(*outcome, job_.only_op, job_.input_bytes);
   }

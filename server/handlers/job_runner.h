@@ -32,7 +32,14 @@ class JobRunner {
   // must fit in `reply_room` bytes of one message; with none, they go back in pieces.
   absl::Status Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
 
-  // The same for a request whose elements are still to come. Runs `opened` once it is
+  // The same for the elements themselves, which go back in pieces. `check`, if set, is shown their
+  // spec before any is read, and may refuse it.
+  using SpecCheck = absl::AnyInvocable<absl::Status(const TensorSpec&)>;
+  absl::Status RunCopy(const v1::GetTensorRequest& request, SpecCheck check = nullptr);
+  // After that: what finds the missing ones among them.
+  const std::optional<Decoding>& decoding() const { return job_.decoding; }
+
+  // As Run, for a request whose elements are still to come. Runs `opened` once it is
   // admitted. Push to `stream()`, and at last call CloseStream.
   absl::Status OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
                           absl::AnyInvocable<absl::Status()> opened);
@@ -47,12 +54,16 @@ class JobRunner {
   void FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const;
   // The most that this reply takes.
   int64_t reply_bytes() const { return job_.reply_bytes; }
+  // Of its input, once it is running; else 0.
+  int64_t running_bytes() const { return running_bytes_; }
 
  private:
   struct Job {
     ResolvedQuery query;
     Device device = Device::kAny;
     std::vector<std::string> warnings;
+    bool copy = false;
+    std::optional<Decoding> decoding;
     bool value_lists = false;
     std::optional<Op> only_op;
     int64_t input_bytes = 0;
@@ -66,7 +77,10 @@ class JobRunner {
   // still to come.
   absl::Status Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
                        const TensorSpec* streamed = nullptr);
-  absl::StatusOr<Block> InputInFile(const v1::FileTensor& named);
+  absl::Status PrepareCopy(const v1::GetTensorRequest& request);
+  template <typename Request>
+  absl::StatusOr<Block> InputOnServer(const Request& request);
+  absl::Status SizeJob(std::optional<int64_t> reply_room);
 
   absl::Status Admit(absl::Status prepared);
   absl::Status Refuse(absl::Status why);
@@ -80,6 +94,8 @@ class JobRunner {
   Finished finished_;
   FileAccess files_{call_};
   Job job_;
+  SpecCheck check_;
+  int64_t running_bytes_ = 0;
   double waited_seconds_ = 0;
   std::unique_ptr<Stream> stream_;
 };

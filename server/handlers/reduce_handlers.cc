@@ -1,4 +1,4 @@
-// Reduce, ReduceBatch and ReduceStream.
+// Reduce, ReduceBatch, ReduceStream and GetTensor.
 
 #include <algorithm>
 #include <optional>
@@ -122,6 +122,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
     }
     const v1::ReduceRequest& request = message.request();
     if (!request.has_tensor()) {
+      if (message.report_progress()) WantTicks();
       Read(Expect::kNothing);
       return runner_.Run(request, std::nullopt);
     }
@@ -150,6 +151,54 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
     runner_.CloseFile();
     if (!outcome.ok()) return outcome.status();
+    outcome_ = *std::move(outcome);
+    return reporting_ ? absl::OkStatus() : StartReply();
+  }
+
+  absl::Status StartReply() {
+    v1::ReduceStreamResponse head;
+    runner_.FillResponseHead(*outcome_, *head.mutable_response());
+    return writer_.Start(head, std::move(outcome_->results));
+  }
+
+  absl::Status OnTick() override {
+    const int64_t total = runner_.running_bytes();
+    const auto done = static_cast<int64_t>(stop()->progress() * static_cast<double>(total));
+    if (reporting_ || total == 0 || std::exchange(reported_, done) == done) return absl::OkStatus();
+    v1::ReduceStreamResponse message;
+    message.mutable_progress()->set_done_bytes(done);
+    message.mutable_progress()->set_total_bytes(total);
+    reporting_ = true;
+    return Send(message);
+  }
+
+  absl::Status OnSent() override {
+    if (!std::exchange(reporting_, false)) return writer_.SendNext();
+    return outcome_ ? StartReply() : absl::OkStatus();
+  }
+
+  // Whether a message of progress is being sent, which the reply has to wait for.
+  bool reporting_ = false;
+  int64_t reported_ = -1;
+  std::optional<Outcome> outcome_;
+  bool begun_ = false;
+  std::optional<PieceReader> pieces_;
+  PieceWriter writer_{*this};
+  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
+};
+
+class GetTensorCall final : public CallOf<v1::GetTensorRequest> {
+ public:
+  using CallOf::CallOf;
+
+ private:
+  absl::Status OnRequest(v1::GetTensorRequest& request) override {
+    return runner_.RunCopy(request);
+  }
+
+  absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
+    runner_.CloseFile();
+    if (!outcome.ok()) return outcome.status();
     v1::ReduceStreamResponse head;
     runner_.FillResponseHead(*outcome, *head.mutable_response());
     return writer_.Start(head, std::move(outcome->results));
@@ -157,13 +206,15 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
 
   absl::Status OnSent() override { return writer_.SendNext(); }
 
-  bool begun_ = false;
-  std::optional<PieceReader> pieces_;
   PieceWriter writer_{*this};
   JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
 };
 
 }  // namespace
+
+std::shared_ptr<Call> NewGetTensor(const CallSite& site) {
+  return std::make_shared<GetTensorCall>(site);
+}
 
 std::shared_ptr<Call> NewReduce(const CallSite& site) { return std::make_shared<ReduceCall>(site); }
 

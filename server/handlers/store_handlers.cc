@@ -9,7 +9,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "proto/convert.h"
+#include "proto/datasets.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/job_runner.h"
 #include "server/transport/piece_reader.h"
 
 namespace sumac::server {
@@ -26,6 +28,7 @@ void Describe(const StoredTensor& tensor, v1::StoredTensorInfo& info) {
   info.set_name(tensor.name);
   info.set_version(tensor.version);
   SpecToProto(tensor.spec, info);
+  SetDecoding(tensor.decoding, info);
   info.set_device(ToProto(tensor.device));
   info.set_size_bytes(tensor.spec.bytes());
   if (tensor.expiry) {
@@ -51,8 +54,9 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
   }
 
   absl::Status Open(const v1::PutTensorRequest& message) {
-    if (!message.has_tensor()) {
-      return absl::InvalidArgumentError("the first message must have name and tensor");
+    if (message.has_tensor() == message.has_source()) {
+      return absl::InvalidArgumentError(
+          "the first message must have name and tensor, or name and source");
     }
     const double ttl = message.ttl_seconds();
     if (ttl < 0 || !std::isfinite(ttl)) {
@@ -62,29 +66,63 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
     ttl_ = std::chrono::ceil<Clock::duration>(
         std::chrono::duration<double>(std::min(ttl, kLongestTtlSeconds)));
     overwrite_ = message.overwrite();
+    if (message.has_source()) return Load(message);
     ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(message.tensor()));
-    ABSL_ASSIGN_OR_RETURN(const Device device, DeviceFromProto(message.device()));
+    const std::optional<Decoding> decoding = DecodingIn(message);
+    if (decoding) {
+      ABSL_RETURN_IF_ERROR(Decoder::Of(spec, *decoding).status());
+    }
     absl::Cord first;
     if (HasElements(message.tensor())) {
       ABSL_ASSIGN_OR_RETURN(first, ElementsFromProto(message.tensor(), spec));
     }
     first.Append(message.data());
 
-    const bool on_gpu = device == Device::kCuda;
-    ABSL_ASSIGN_OR_RETURN(
-        tensor_,
-        runtime().store.Begin(message.name(), spec, on_gpu ? device : Device::kCpu, overwrite_));
-    if (on_gpu) {
-      ABSL_ASSIGN_OR_RETURN(upload_, runtime().engine->OpenGpuUpload(spec));
-    }
+    ABSL_RETURN_IF_ERROR(BeginTensor(spec));
+    tensor_->decoding = decoding;
     request_.Clear();
     pieces_.emplace(*this, spec, std::bind_front(&PutTensorCall::Copy, this));
-    const int64_t host_bytes = on_gpu ? 0 : spec.bytes();
+    const int64_t host_bytes = upload_ != nullptr ? 0 : spec.bytes();
     return Reserve(host_bytes, [this, host_bytes, first](absl::Status granted) -> absl::Status {
       ABSL_RETURN_IF_ERROR(granted);
       memory().reservation().MoveTo(tensor_->memory, host_bytes);
       return Receive(first);
     });
+  }
+
+  absl::Status BeginTensor(const TensorSpec& spec) {
+    ABSL_ASSIGN_OR_RETURN(const Device device, DeviceFromProto(request_.device()));
+    const bool on_gpu = device == Device::kCuda;
+    ABSL_ASSIGN_OR_RETURN(
+        tensor_,
+        runtime().store.Begin(request_.name(), spec, on_gpu ? device : Device::kCpu, overwrite_));
+    if (on_gpu) {
+      ABSL_ASSIGN_OR_RETURN(upload_, runtime().engine->OpenGpuUpload(spec));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Load(const v1::PutTensorRequest& message) {
+    if (!message.data().empty() || message.has_decoding()) {
+      return absl::InvalidArgumentError("source takes no data, and has a decoding of its own");
+    }
+    loader_.emplace(*this, std::bind_front(&PutTensorCall::OnLoaded, this));
+    return loader_->RunCopy(message.source(), std::bind_front(&PutTensorCall::BeginTensor, this));
+  }
+
+  absl::Status OnLoaded(absl::StatusOr<Outcome> outcome) {
+    loader_->CloseFile();
+    if (!outcome.ok()) return outcome.status();
+    tensor_->decoding = loader_->decoding();
+    Buffer& elements = outcome->results.front().data;
+    if (upload_ != nullptr) {
+      // Its failure comes to Close too.
+      upload_->Push(ToCord(std::move(elements)), [](const absl::Status&) {});
+      return CloseUpload();
+    }
+    memory().reservation().MoveTo(tensor_->memory, elements.size());
+    tensor_->source = std::make_shared<MemorySource>(std::move(elements));
+    return Publish();
   }
 
   absl::Status Receive(absl::Cord first) {
@@ -123,6 +161,10 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
     ABSL_RETURN_IF_ERROR(pieces_->CheckComplete());
     complete_ = true;
     if (upload_ == nullptr) return copies_ == 0 ? Publish() : absl::OkStatus();
+    return CloseUpload();
+  }
+
+  absl::Status CloseUpload() {
     upload_->Close(Resume([this](absl::StatusOr<std::shared_ptr<const Source>> source) {
       if (!source.ok()) return source.status();
       tensor_->source = *std::move(source);
@@ -147,7 +189,9 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
   bool overwrite_ = false;
   std::shared_ptr<StoredTensor> tensor_;
   std::unique_ptr<GpuUpload> upload_;
+  // One of the two.
   std::optional<PieceReader> pieces_;
+  std::optional<JobRunner> loader_;
   // In host memory: where the next piece goes, and how many are being copied by workers.
   std::byte* next_ = nullptr;
   int copies_ = 0;

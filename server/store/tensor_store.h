@@ -32,6 +32,7 @@ struct StoredTensor {
   std::string name;
   std::string version;
   TensorSpec spec;
+  std::optional<Decoding> decoding;
   Device device = Device::kCpu;
   std::optional<Clock::time_point> expiry;
   // Before `source`, so that it is given back after the elements are freed.

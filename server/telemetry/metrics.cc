@@ -81,6 +81,11 @@ class Gauges final : public prometheus::Collectable {
       prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels).Set(
           static_cast<double>(value));
     };
+    auto count = [&](const char* name, const char* help, int64_t value,
+                     const prometheus::Labels& labels = {}) {
+      prometheus::BuildCounter().Name(name).Help(help).Register(registry).Add(labels).Increment(
+          static_cast<double>(value));
+    };
     const Readings now = read_();
     set("sumac_build_info", "Always 1; the labels name the build.", 1,
         {{"version", SUMAC_VERSION}, {"simd_target", simd_target_}});
@@ -94,12 +99,17 @@ class Gauges final : public prometheus::Collectable {
         now.store_limit_bytes);
     set("sumac_failed_reloads", "Changed certificates and token files that cannot be used.",
         now.failed_reloads);
-    prometheus::BuildCounter()
-        .Name("sumac_log_lines_dropped_total")
-        .Help("Lines of the log that nobody read in time, or that could not be written.")
-        .Register(registry)
-        .Add({})
-        .Increment(static_cast<double>(now.dropped_log_lines));
+    count("sumac_log_lines_dropped_total",
+          "Lines of the log that nobody read in time, or that could not be written.",
+          now.dropped_log_lines);
+    for (const auto& [mount, traffic] : now.mounts) {
+      count("sumac_storage_bytes_total", "Bytes received from a remote mount.", traffic->bytes,
+            {{"mount", mount}});
+      for (size_t i = 0; i < traffic->requests.size(); ++i) {
+        count("sumac_storage_requests_total", "Attempts to read from a remote mount.",
+              traffic->requests[i], {{"mount", mount}, {"outcome", Traffic::kOutcomeNames[i]}});
+      }
+    }
     if (now.certificate_expiry != 0) {
       set("sumac_certificate_expiry_timestamp_seconds", "When the TLS certificate in use expires.",
           now.certificate_expiry);

@@ -9,10 +9,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/engine/engine.h"
+#include "core/storage/http_client.h"
 
 namespace sumac::server {
 
@@ -30,6 +32,8 @@ struct Readings {
   int64_t failed_reloads = 0;
   int64_t dropped_log_lines = 0;
   std::vector<GpuInfo> gpus;
+  // Those that are remote, by name.
+  std::vector<std::pair<std::string, const Traffic*>> mounts;
 };
 
 // Thread-safe. Recording looks up no label and allocates nothing, but for a series' first time.

@@ -123,6 +123,12 @@ absl::Status Call::Reserve(int64_t bytes, absl::AnyInvocable<absl::Status(absl::
   return absl::OkStatus();
 }
 
+void Call::Post(On where, absl::AnyInvocable<void() &&> task) {
+  if (where == On::kWorker) return runtime_.engine->Post(std::move(task));
+  if (where == On::kSlowFileThread) return runtime_.slow_files.Post(std::move(task));
+  runtime_.engine->PostRemote(std::move(task));
+}
+
 void Call::OffloadTurns(absl::AnyInvocable<absl::StatusOr<bool>()> turn,
                         absl::AnyInvocable<absl::Status()> step) {
   auto then = Resume([step = std::move(step)](absl::Status worked) mutable {
@@ -224,6 +230,7 @@ absl::Status Call::CancelledStatus() const {
 void Call::OnCancel() { Abort(CancelledStatus()); }
 
 void Call::CheckTime(Clock::time_point now) {
+  if (wants_ticks_.load(std::memory_order_relaxed)) RunStep([this] { return OnTick(); });
   if (!timer_.RanOut(now)) return;
   Run([this, now] {
     if (timer_.RanOut(now)) TimeOut();

@@ -70,14 +70,14 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
     };
   }
 
-  // Runs `work`, which may block, on a CPU worker or on `pool`, and then `step` on its result.
+  // Runs `work`, which may block, and then `step` on its result.
+  enum class On : uint8_t { kWorker, kSlowFileThread, kThreadOfItsOwn };
   template <typename Work, typename F>
-  void Offload(Work work, F step, ThreadPool* pool = nullptr) {
-    auto task = [this, work = std::move(work), then = Resume(std::move(step))]() mutable {
+  void Offload(Work work, F step, On where = On::kWorker) {
+    Post(where, [this, work = std::move(work), then = Resume(std::move(step))]() mutable {
       if (const absl::Status stopped = stop_->Check(); !stopped.ok()) return Abort(stopped);
       then(work());
-    };
-    pool == nullptr ? runtime_.engine->Post(std::move(task)) : pool->Post(std::move(task));
+    });
   }
 
   // The same for long work that does not block: CPU workers call `turn` until it gives false, and
@@ -116,6 +116,9 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   // The caller has closed its side.
   virtual absl::Status OnInputEnd();
   virtual absl::Status OnSent() { return absl::OkStatus(); }
+  // Comes some twenty times a second, once WantTicks has been called.
+  virtual absl::Status OnTick() { return absl::OkStatus(); }
+  void WantTicks() { wants_ticks_.store(true, std::memory_order_relaxed); }
   // Lets go of what must be free before the caller hears of the end.
   virtual void OnEnd() {}
 
@@ -143,6 +146,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   void OnCancel() override;
   void OnDone() override;
 
+  void Post(On where, absl::AnyInvocable<void() &&> task);
   absl::Status TakeMessage();
   absl::Status ParseMessage();
   void AwaitReader();
@@ -169,6 +173,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   bool sending_ = false;
   bool has_sent_ = false;
   bool ended_ = false;
+  std::atomic<bool> wants_ticks_ = false;
 
   // OnDone is no step, because gRPC frees the context as soon as it returns.
   std::mutex done_mutex_;

@@ -6,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/formats/joined.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "grpcpp/support/proto_buffer_reader.h"
@@ -32,6 +33,7 @@ int64_t MostEntries(const FieldDescriptor& field) {
   const std::string_view name = field.name();
   // Callers repeat it, and it is declared single, so parsing would silently keep the last entry.
   if (name == "raw_input_contents") return 1;
+  if (name == "more_paths") return kMaxJoinedFiles - 1;
   const bool elements =
       field.is_packable() && (name.ends_with("values") || name.ends_with("contents"));
   return field.is_repeated() && !elements ? kMaxEntries : INT64_MAX;

@@ -10,15 +10,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
+import dataset_jobs
 import numpy as np
 import safetensors.numpy
 import torch
 from safetensors import safe_open
 from serving import ROOT, serving, sumac
+from timing import in_turns, judge
 
 # The name, shape, order, op and axis. The file's size decides the -1.
 ARRAYS = [
@@ -28,19 +29,6 @@ ARRAYS = [
     ("a middle axis", (-1, 512, 512), "C", "mean", 1),
     ("Fortran argmax", (256, -1), "F", "argmax", None),
 ]
-
-
-def in_turns(ways, rounds):
-    """The seconds of each way in each round, and its last answer."""
-    seconds, answers = {name: [] for name in ways}, {}
-    order = np.random.default_rng(0)
-    for _ in range(1 + rounds):
-        for name in order.permutation(list(ways)):
-            time.sleep(0.25)  # PyTorch's threads spin for up to 0.2 s after their work.
-            start = time.perf_counter()
-            answers[name] = ways[name]()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: np.array(times[1:]) for name, times in seconds.items()}, answers
 
 
 def array_job(client, path, op, axis, rounds):
@@ -90,19 +78,7 @@ def stats_job(command, path, count, rounds, peer):
     return seconds
 
 
-def judge(what, figure, least=0, most=math.inf):
-    bar = f"at least {least}x" if least else f"at most {most}x"
-    print(f"{what}: {figure:.2f}x; {bar}: {'met' if least <= figure <= most else 'MISSED'}")
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
-    parser.add_argument("--mebibytes", type=int, default=256, help="the size of each .npy")
-    parser.add_argument("--rounds", type=int, default=9)
-    flags = parser.parse_args()
-    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-
+def tensor_jobs(flags):
     values = np.random.default_rng(0).random(flags.mebibytes << 18, "f4")
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -127,6 +103,21 @@ def main():
         judge("Against PyTorch", np.median(seconds["PyTorch"] / seconds["Sumac"]), least=2)
         few, many = (stats_job(command, path, n, 3, peer=False)["Sumac"] for n in (20_000, 200_000))
         judge("Ten times the tensors", np.median(many) / np.median(few), most=12)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
+    parser.add_argument("--mebibytes", type=int, default=256, help="the size of each .npy")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--steps", type=int, default=128, help="the time steps of each dataset")
+    parser.add_argument("--only", choices=["tensors", "datasets"])
+    flags = parser.parse_args()
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+    if flags.only != "datasets":
+        tensor_jobs(flags)
+    if flags.only != "tensors":
+        dataset_jobs.run(flags)
 
 
 if __name__ == "__main__":

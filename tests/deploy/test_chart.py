@@ -57,6 +57,30 @@ def test_the_grace_period_outlasts_the_drain(setting, seconds):
     assert pod_spec(render(f"drain.{setting}"))["terminationGracePeriodSeconds"] == seconds
 
 
+def test_mounts_get_their_endpoint_and_their_secret():
+    objects = render(
+        "mounts.archive=s3://bucket/era5,mounts.web=http://127.0.0.1:9/data",
+        "s3.endpoint=http://127.0.0.1:9,s3.existingSecret=keys",
+        "env[0].name=AWS_PROFILE,env[0].value=reader",
+    )
+    container = container_of(objects)
+    assert [flag for flag in container["args"] if flag.startswith("--mount")] == [
+        "--mount=archive=s3://bucket/era5",
+        "--mount=web=http://127.0.0.1:9/data",
+    ]
+    assert {each["name"]: each["value"] for each in container["env"]} == {
+        "AWS_SHARED_CREDENTIALS_FILE": "/etc/sumac/s3/credentials",
+        "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+        "AWS_PROFILE": "reader",
+    }
+    assert {"name": "s3", "mountPath": "/etc/sumac/s3", "readOnly": True} in container[
+        "volumeMounts"
+    ]
+    volumes = {each["name"]: each["secret"] for each in pod_spec(objects)["volumes"]}
+    assert volumes["s3"]["secretName"] == "keys"
+    assert "env" not in container_of(render())
+
+
 def test_the_autoscaler_alone_sets_the_replicas():
     assert render("replicas=3")["StatefulSet/sumac"]["spec"]["replicas"] == 3
     assert "replicas" not in render("autoscaling.enabled=true")["StatefulSet/sumac"]["spec"]

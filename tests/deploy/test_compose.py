@@ -56,6 +56,17 @@ def test_every_service_is_confined_and_published_on_loopback_alone(deploy):
         assert all(each["read_only"] for each in service["volumes"] if each["type"] == "bind")
 
 
+def test_mounts_are_passed_on_and_keys_only_when_asked_for(deploy):
+    given = {"SUMAC_MOUNT": "a=s3://b\nc=s3://d", "AWS_ACCESS_KEY_ID": "testkey"}
+    plain, with_keys = (
+        services_of(deploy, files, **given)["server"]["environment"]
+        for files in (FILES[:1], [FILES[0], "compose.s3.yaml"])
+    )
+    assert plain["SUMAC_MOUNT"] == given["SUMAC_MOUNT"]
+    assert "AWS_ACCESS_KEY_ID" not in plain
+    assert given.items() <= with_keys.items()
+
+
 def test_grafana_is_led_to_the_dashboard_and_prometheus_to_the_rules(deploy):
     services = services_of(deploy, FILES[:1])
     grafana, prometheus = services["grafana"], services["prometheus"]

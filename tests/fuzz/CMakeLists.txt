@@ -8,5 +8,6 @@ function(sumac_fuzzer name library)
   endif()
 endfunction()
 
+sumac_fuzzer(codec sumac_codecs)
 sumac_fuzzer(file sumac_formats)
 sumac_fuzzer(state sumac_states)

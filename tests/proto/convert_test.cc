@@ -63,7 +63,7 @@ TEST(Convert, EveryFieldOfAReductionGoesThereAndBack) {
 
   v1::ReduceRequest again;
   ReductionToProto(reduction, again);
-  SlicesToProto(slices, again);
+  SlicesToProto(slices, *again.mutable_slices());
   EXPECT_EQ(again.SerializeAsString(), message.SerializeAsString());
 }
 

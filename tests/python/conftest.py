@@ -73,9 +73,10 @@ class Server(Sumac):
 
 
 @contextlib.contextmanager
-def running_server(data_root, *flags, status=0, **options):
+def running_server(data_root, *flags, status=0, variables=(), **options):
     """The options are Popen's."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SUMAC_")}
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("SUMAC_", "AWS_"))}
+    environment.update(variables, AWS_EC2_METADATA_DISABLED="true", no_proxy="127.0.0.1")
     command = [
         BIN / "sumac-server",
         "--listen=127.0.0.1:0",
@@ -104,7 +105,7 @@ def running_server(data_root, *flags, status=0, **options):
 def serve():
     """Starts a server on a data root, with any further flags, and gives its Server."""
     with contextlib.ExitStack() as servers:
-        yield lambda *arguments: servers.enter_context(running_server(*arguments))
+        yield lambda *given, **named: servers.enter_context(running_server(*given, **named))
 
 
 @pytest.fixture

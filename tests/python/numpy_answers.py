@@ -122,3 +122,21 @@ def assert_numpy_agrees(results, x, axis=None, **options):
     for op, got in results.items():
         assert got.dtype == result_dtype(op, x.dtype), op
         assert_close(op, got, answer(op, x, axis, **options), x, axis, **options)
+
+
+def assert_numpy_agrees_on_the_rest(results, x, missing, axis=None, skip_nan=False):
+    """For floats of which the `missing` ones count for nothing, whatever they hold."""
+    rest = np.where(missing, np.nan, x).astype(x.dtype)
+    nans = np.isnan(x) & ~missing
+    spoilt = nans.any(axis) & (not skip_nan)
+    assert results
+    for op, got in results.items():
+        expected = answer(op, rest, axis, skip_nan=True)
+        if op == "count_nonfinite":
+            expected = np.sum(~np.isfinite(x) & ~missing, axis)
+        elif op.startswith("arg"):
+            expected = np.where(spoilt, arg("argmax", nans, axis, False, False), expected)
+        elif op not in ("count", "all"):
+            expected = np.where(spoilt, True if op == "any" else np.nan, expected)
+        assert got.dtype == result_dtype(op, x.dtype), op
+        assert_close(op, got, expected, rest, axis, skip_nan=True)

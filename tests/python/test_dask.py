@@ -17,7 +17,18 @@ import numpy as np
 import pytest
 import sumac
 import sumac.dask
-from numpy_answers import COMPLEX, COMPLEX_OPS, FLOATS, INTEGERS, assert_close, sample
+import zarr
+from datasets import packed_series
+from numpy_answers import (
+    COMPLEX,
+    COMPLEX_OPS,
+    FLOATS,
+    INTEGERS,
+    assert_close,
+    assert_numpy_agrees_on_the_rest,
+    sample,
+)
+from object_server import serving_objects
 
 CHUNKS = ((1, 0, 4, 2), (3, 1), (2, 3))
 SHAPE = tuple(map(sum, CHUNKS))
@@ -269,6 +280,49 @@ def test_joined_files_match_one_server_and_send_nothing(client, servers, pair, j
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr("sumac._arrays.describe")  # Which every array that is sent goes through.
         dask.compute(lazy)
+
+
+def assert_mean_and_args(servers, files, whole, axis):
+    lazy = servers.reduce(files, ["mean", "argmax", "count"], axis)
+    assert_numpy_agrees_on_the_rest(dask.compute(lazy)[0], whole, np.isnan(whole), axis)
+
+
+def test_tasks_follow_the_chunks_of_files_with_their_own_decodings(
+    servers, shared_server, monkeypatch
+):
+    paths, parts = packed_series(np.random.default_rng(1), shared_server.root, "dask", [7, 5])
+    np.savez(shared_server.root / "plain.npz", sst=np.ones((2, 5, 6), "i2"))
+    whole = np.concatenate([*parts, np.ones((2, 5, 6), "f4")])
+    files = servers.files([*paths, "plain.npz"], "sst", chunk=4)
+    assert (files.shape, files.dtype) == (whole.shape, whole.dtype)
+    for block in files.blocks[:-1]:
+        assert block.selection[0].start % block.chunks[0] == 0
+    for axis in 0, (1, 2), None:
+        assert_mean_and_args(servers, files, whole, axis)
+    assert servers.mean(files, "time").shape == (5, 6)
+    stacked = servers.files(paths[:1] * 2, "sst", axis=1, stack=True)
+    assert_mean_and_args(servers, stacked, np.stack([parts[0]] * 2, 1), 1)
+
+    monkeypatch.setattr("sumac.dask._inputs._BLOCK_BYTES", 400)
+    zarr.create_array(shared_server.root / "long.zarr", data=parts[0], chunks=(7, 2, 3))
+    files = servers.files("long.zarr")
+    assert files.chunks == ((7,), (2, 2, 1), (6,))
+    got = servers.max(files, 0, decoding=sumac.Decoding(missing=NAN)).compute()
+    np.testing.assert_equal(got, np.nanmax(parts[0], 0))
+
+
+def test_a_server_that_stops_while_it_reads_loses_nothing(server_context, tmp_path):
+    paths, parts = packed_series(np.random.default_rng(2), tmp_path, "sst", [40] * 4, (64, 64))
+    whole = np.concatenate(parts)
+    with (
+        serving_objects(tmp_path) as objects,
+        server_context(tmp_path, f"--mount=m={tmp_path}") as healthy,
+        server_context(tmp_path, f"--mount=m={objects.endpoint}/bucket", status=-9) as doomed,
+    ):
+        servers = sumac.dask.Servers([healthy.target, doomed.target], retries=0)
+        files = servers.files([f"m:{path}" for path in paths], "sst")
+        objects.fault = lambda request: request.headers["If-Match"] and doomed.process.kill()
+        assert_mean_and_args(servers, files, whole, 0)
 
 
 def test_a_file_is_read_by_a_server_that_has_it(serve, shared_server, tmp_path):

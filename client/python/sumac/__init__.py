@@ -9,6 +9,7 @@
 import pkgutil
 
 from sumac._client import AsyncClient, Client
+from sumac._decoding import Decoding
 from sumac._errors import (
     AlreadyExistsError,
     CancelledError,
@@ -44,6 +45,7 @@ __all__ = [
     "CancelledError",
     "Client",
     "DeadlineExceededError",
+    "Decoding",
     "FailedPreconditionError",
     "FileTensor",
     "GpuInfo",

@@ -189,6 +189,11 @@ class Call:
             rpc, lambda: state_messages(states, piece_bytes), sum(sizes), report
         )
 
+    async def get(self, request: pb.GetTensorRequest, report: Report) -> Reply:
+        return await self._exchange(
+            "GetTensor", lambda: tensor_messages(request, None, 0), 0, report
+        )
+
     async def _exchange(
         self, rpc: str, messages: Callable[[], Messages], to_send: int, report: Report
     ) -> Reply:
@@ -201,14 +206,15 @@ class Call:
         return await self._retry(attempt)
 
     async def put(
-        self, first: pb.PutTensorRequest, array: Array, report: Report
+        self, first: pb.PutTensorRequest, array: Array | None, report: Report
     ) -> pb.StoredTensorInfo:
-        piece_bytes = await self._piece_bytes(array.nbytes)
+        size = 0 if array is None else array.nbytes
+        piece_bytes = await self._piece_bytes(size)
         uploads: list[Upload] = []
 
         async def attempt() -> pb.StoredTensorInfo:
             replies: list[bytes] = []
-            uploads.append(Upload(tensor_messages(first, array, piece_bytes), array.nbytes, report))
+            uploads.append(Upload(tensor_messages(first, array, piece_bytes), size, report))
             await self._transport.stream(
                 "PutTensor", uploads[-1], replies.append, self._time_left()
             )
@@ -216,8 +222,10 @@ class Call:
                 raise bad_reply("is empty")
             return pb.PutTensorResponse.FromString(replies[0]).info
 
-        # The server stores nothing until the stream has ended.
-        return await self._retry(attempt, harmless=lambda: not uploads[-1].ended)
+        # The server stores nothing that it is sent until the stream has ended.
+        return await self._retry(
+            attempt, harmless=lambda: array is not None and not uploads[-1].ended
+        )
 
     async def batch(self, requests: list[Request]) -> list[Results | SumacError]:
         """Packs the small requests into few RPCs, and streams the others."""

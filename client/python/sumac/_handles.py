@@ -1,13 +1,17 @@
 """Handles: tensors that are on the server already, and parts of them."""
 
 import dataclasses
+import json
 import math
 import operator
+from collections.abc import Iterable
 from types import EllipsisType
-from typing import Self, SupportsIndex, TypeAlias
+from typing import Any, Self, SupportsIndex, TypeAlias
 
 from sumac import _pb as pb
-from sumac._types import DEVICE_NAMES, DType, Quantization, Shape, dtype_from_wire
+from sumac._decoding import Decoding, decoding_in
+from sumac._errors import InvalidArgumentError
+from sumac._types import DEVICE_NAMES, Axis, DType, Quantization, Shape, dtype_from_wire
 
 Index: TypeAlias = SupportsIndex | slice | EllipsisType
 
@@ -43,7 +47,7 @@ class Handle:
 
     def __array__(self, *args: object, **kwargs: object) -> None:
         # Else NumPy would take it for a sequence, and make a handle for every element.
-        raise TypeError("a handle's elements are on the server; pass it to a client's reduction")
+        raise TypeError("a handle's elements are on the server; pass it to a reduction, or to get")
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Self:
         keys = list(key) if isinstance(key, tuple) else [key]
@@ -81,6 +85,8 @@ class StoredTensor(Handle):
     quantization: Quantization | None
     # As of when the handle was made; None if the tensor stays until it is deleted.
     expires_in_seconds: float | None = dataclasses.field(compare=False)
+    # Applies to each reduction that has none of its own.
+    decoding: Decoding | None = dataclasses.field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"StoredTensor({self.name!r}, shape={self.shape}, dtype={self.dtype})"
@@ -88,13 +94,58 @@ class StoredTensor(Handle):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FileTensor(Handle):
-    """A tensor in a file under the server's data root."""
+    """A tensor in a file of the server's, or the tensors of several files as one.
+
+    Its dtype is that of the decoded values. Of several files, what describes it is the first's.
+    """
 
     path: str
     name: str
+    # Ignores what the attributes say of missing and packed values.
+    raw: bool = False
+    # The files that follow, joined along `axis`, or with `stack` along a new axis in that place.
+    more_paths: tuple[str, ...] = ()
+    axis: int = 0
+    stack: bool = False
+
+    attrs: dict[str, Any] = dataclasses.field(default_factory=dict, compare=False)
+    codecs: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    # What the attributes say, and the dtype of the codes if any file is decoded.
+    decoding: Decoding | None = dataclasses.field(default=None, compare=False)
+    stored_dtype: DType | None = dataclasses.field(default=None, compare=False)
+    # For each dimension of the whole tensor, or for none.
+    whole_dims: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    whole_chunks: Shape = dataclasses.field(default=(), compare=False)
+
+    @property
+    def dims(self) -> tuple[str | None, ...]:
+        """The name of each axis, or None where it has none."""
+        return tuple(name or None for name in self._left(self.whole_dims)) or (None,) * self.ndim
+
+    @property
+    def chunks(self) -> Shape | None:
+        """The size of the file's chunks along each axis; None if it has none."""
+        return self._left(self.whole_chunks) if self.whole_chunks else None
+
+    def _left(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        pairs = zip(items, self.selection, strict=False)
+        return tuple(item for item, part in pairs if isinstance(part, range))
 
     def __repr__(self) -> str:
         return f"FileTensor({self.path!r}, {self.name!r}, shape={self.shape}, dtype={self.dtype})"
+
+
+def numbered(axis: Axis, dims: tuple[str | None, ...]) -> Axis:
+    """Gives the numbers of the axes that `axis` has by name."""
+
+    def number(item: Any) -> Any:
+        if not isinstance(item, str):
+            return item
+        if dims.count(item) != 1:
+            raise InvalidArgumentError(f"axis is {item!r}, but the dimensions are {dims}")
+        return dims.index(item)
+
+    return [*map(number, axis)] if isinstance(axis, tuple | list) else number(axis)  # type: ignore[no-any-return]
 
 
 def stored_from_wire(info: pb.StoredTensorInfo) -> StoredTensor:
@@ -107,21 +158,54 @@ def stored_from_wire(info: pb.StoredTensorInfo) -> StoredTensor:
         device=DEVICE_NAMES.get(info.device, "unknown"),
         quantization=codes if info.HasField("quantization") else None,
         expires_in_seconds=info.expires_in_seconds if info.HasField("expires_in_seconds") else None,
+        decoding=decoding_in(info),
     )
 
 
-def file_from_wire(path: str, info: pb.FileTensorInfo) -> FileTensor:
-    selection = tuple(map(range, info.shape))
-    dtype = dtype_from_wire(info.dtype)
-    return FileTensor(dtype=dtype, selection=selection, path=path, name=info.name)
+def _attribute_from_wire(attribute: pb.Attribute) -> Any:
+    if attribute.json:
+        return json.loads(attribute.json)
+    items = [*attribute.texts, *attribute.values, *attribute.int_values, *attribute.uint_values]
+    return items if attribute.is_list or len(items) != 1 else items[0]
 
 
-def name_in_request(handle: StoredTensor | FileTensor, request: pb.ReduceRequest) -> None:
+def file_from_wire(named: pb.FileTensor, info: pb.FileTensorInfo) -> FileTensor:
+    if info.unreadable_reason:
+        raise InvalidArgumentError(info.unreadable_reason)
+    return FileTensor(
+        dtype=dtype_from_wire(info.dtype),
+        selection=tuple(map(range, info.shape)),
+        path=named.path,
+        name=info.name,
+        raw=named.raw,
+        more_paths=tuple(named.more_paths),
+        axis=named.axis,
+        stack=named.stack,
+        attrs={each.name: _attribute_from_wire(each) for each in info.attributes},
+        codecs=tuple(info.codecs),
+        decoding=decoding_in(info),
+        stored_dtype=dtype_from_wire(info.stored_dtype) if info.stored_dtype else None,
+        whole_dims=tuple(info.dimensions),
+        whole_chunks=tuple(info.chunk_shape),
+    )
+
+
+def picked_axes(handle: Handle) -> Iterable[int]:
+    return (i for i, part in enumerate(handle.selection) if not isinstance(part, range))
+
+
+def name_in_request(
+    handle: StoredTensor | FileTensor, request: pb.ReduceRequest | pb.GetTensorRequest
+) -> None:
     """Makes the handle the request's input, in which a picked index is a dimension of size 1."""
     if isinstance(handle, StoredTensor):
         request.stored.name, request.stored.version = handle.name, handle.version
     else:
-        request.file.path, request.file.name = handle.path, handle.name
+        file = request.file
+        file.path, file.name, file.raw = handle.path, handle.name, handle.raw
+        if handle.more_paths or handle.stack:
+            file.axis, file.stack = handle.axis, handle.stack
+            file.more_paths.extend(handle.more_paths)
     for part in handle.selection:
         indices = part if isinstance(part, range) else range(part, part + 1)
         if indices:

@@ -39,6 +39,7 @@ class ServerInfo:
     ops: tuple[str, ...]
     dtypes: tuple[str, ...]
     has_data_root: bool
+    mounts: tuple[str, ...] = ()
 
 
 def _fields(kind: Any, message: object) -> dict[str, Any]:
@@ -55,4 +56,5 @@ def info_from_wire(info: pb.GetServerInfoResponse) -> ServerInfo:
         ops=tuple(OP_NAMES[op] for op in info.ops if op in OP_NAMES),
         dtypes=tuple(DTYPE_NAMES[dtype] for dtype in info.dtypes if dtype in DTYPE_NAMES),
         has_data_root=info.has_data_root,
+        mounts=tuple(info.mounts),
     )

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from sumac import _arrays, _types
 from sumac import _pb as pb
+from sumac._decoding import Decoding, decoding_to_wire
 from sumac._errors import FailedPreconditionError, InvalidArgumentError, bad_reply
-from sumac._handles import FileTensor, StoredTensor, name_in_request
+from sumac._handles import FileTensor, StoredTensor, name_in_request, numbered, picked_axes
 from sumac._inputs import as_array
 from sumac._types import Array, Axis, Device
 
@@ -37,6 +38,8 @@ class Options(TypedDict, total=False):
     dtype: DTypeLike | None
     # Reads the elements of a sent array as codes: (scale, zero_point).
     quantization: tuple[float, int] | None
+    # Leaves missing values out and unpacks the others, in place of a file's or stored tensor's own.
+    decoding: Decoding | None
     # Gives codes in place of float32, for a quantized input.
     result_quantization: tuple[float, int] | None
     # Where to reduce; by default the server chooses.
@@ -89,8 +92,11 @@ class Request:
             result_dtype=None if dtype is None else _types.dtype_to_wire(dtype, "dtype"),
             result_quantization=_types.quantization_to_wire(options.get("result_quantization")),
             device=_types.device_to_wire(options.get("device")),
+            decoding=decoding_to_wire(options.get("decoding")),
         )
         source = x if isinstance(x, StoredTensor | FileTensor) else as_array(x)
+        if isinstance(source, FileTensor):
+            axis = numbered(axis, source.dims)
         axes = _types.reduced_axes(axis, source.ndim)
         self._shape = _types.result_shape(source.shape, axes, bool(options.get("keepdims")))
 
@@ -169,6 +175,16 @@ def results_from_wire(
             raise bad_reply(f"has {raw.size} bytes of {name}, not {tensor_bytes(tensor)}")
         results[name] = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
     return results
+
+
+def elements_request(handle: object, decoding: Decoding | None) -> pb.GetTensorRequest:
+    if not isinstance(handle, StoredTensor | FileTensor):
+        raise TypeError(f"get takes a handle, not {type(handle).__name__}")
+    request = pb.GetTensorRequest(
+        decoding=decoding_to_wire(decoding), dropped_axes=picked_axes(handle)
+    )
+    name_in_request(handle, request)
+    return request
 
 
 def tensor_bytes(tensor: pb.Tensor) -> int:

@@ -6,18 +6,31 @@ import warnings
 from collections.abc import Iterable
 from typing import SupportsIndex, Unpack
 
-from numpy.typing import ArrayLike
-
 from sumac import _arrays
 from sumac import _pb as pb
 from sumac._call import Call
 from sumac._connection import Connection
-from sumac._errors import InvalidArgumentError, NotFoundError, SumacError, UnreadDataWarning
+from sumac._decoding import Decoding, decoding_to_wire, show_missing
+from sumac._errors import (
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    SumacError,
+    UnreadDataWarning,
+)
 from sumac._handles import FileTensor, StoredTensor, file_from_wire, stored_from_wire
 from sumac._info import ServerInfo, info_from_wire
 from sumac._inputs import as_array
 from sumac._progress import Report, reporting
-from sumac._request import Input, Options, Request, Results
+from sumac._request import (
+    Input,
+    Options,
+    Request,
+    Result,
+    Results,
+    elements_request,
+    results_from_wire,
+)
 from sumac._settings import FilePath
 from sumac._states import (
     PartialRequest,
@@ -53,7 +66,7 @@ class Service:
         `x` is an array, a list, a PyTorch CPU tensor or a handle. `axis` means what it does in
         NumPy: None is every axis, and () is none. `progress` is True for a bar, or a function that
         takes a `Progress`. The options are keepdims, skip_nan, ddof, dtype, quantization,
-        result_quantization and device.
+        decoding, result_quantization and device.
         """
         call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
         request = Request(x, ops, axis, **options)
@@ -125,27 +138,58 @@ class Service:
     async def put(
         self,
         name: str,
-        x: ArrayLike,
+        x: Input,
         *,
         overwrite: bool = False,
         ttl: float | datetime.timedelta | None = None,
         device: Device | None = None,
         quantization: tuple[float, int] | None = None,
+        decoding: Decoding | None = None,
         timeout: float | None = None,
         progress: bool | Report = False,
     ) -> StoredTensor:
-        """Stores `x` in the server's memory, for `ttl` seconds or else until it is deleted."""
+        """Stores `x` in the server's memory, for `ttl` seconds or else until it is deleted.
+
+        The server reads a handle's elements itself, and stores them decoded. An array is stored as
+        it is, and keeps `decoding` for its reductions.
+        """
         call = Call(self._connection, timeout, uses_store=True)
-        array = as_array(x)
         first = pb.PutTensorRequest(
             name=name,
-            tensor=_arrays.describe(array, quantization),
             device=device_to_wire(device),
             overwrite=overwrite,
             ttl_seconds=ttl.total_seconds() if isinstance(ttl, datetime.timedelta) else ttl,
         )
+        array = None
+        if not isinstance(x, StoredTensor | FileTensor):
+            array = as_array(x)
+            tensor = _arrays.describe(array, quantization)
+            first.MergeFrom(pb.PutTensorRequest(tensor=tensor, decoding=decoding_to_wire(decoding)))
+        elif quantization is None:
+            first.source.CopyFrom(elements_request(x, decoding))
+        else:
+            raise InvalidArgumentError("quantization is for an array; for a handle use decoding")
         with reporting(progress) as report:
             return stored_from_wire(await call.put(first, array, report))
+
+    async def get(
+        self,
+        x: StoredTensor | FileTensor,
+        *,
+        decoding: Decoding | None = None,
+        timeout: float | None = None,
+        progress: bool | Report = False,
+    ) -> Result:
+        """A handle's decoded elements. Missing floats are NaN, and missing integers are masked."""
+        call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
+        with reporting(progress) as report:
+            response, data = await call.get(elements_request(x, decoding), report)
+        values = results_from_wire(["elements"], response, data)["elements"]
+        if values.shape != x.shape:
+            raise FailedPreconditionError("the file has changed its shape; make a new handle")
+        if response.HasField("decoding"):
+            values = show_missing(values, response.decoding)
+        return values if x.shape else values[()]
 
     async def list_tensors(self, *, timeout: float | None = None) -> list[StoredTensor]:
         """The stored tensors, in the order of their names."""
@@ -183,31 +227,65 @@ class Service:
         await call.unary("DeleteTensor", request, pb.DeleteTensorResponse, harmless=False)
 
     async def file(
-        self, path: FilePath, name: str | None = None, *, timeout: float | None = None
+        self,
+        path: FilePath,
+        name: str | None = None,
+        *,
+        raw: bool = False,
+        timeout: float | None = None,
     ) -> FileTensor:
-        """A handle on a tensor in a file, or in a model's folder, under the server's data root.
+        """A handle on a tensor in a file, a Zarr store or a model's folder.
 
-        `name` may be left out if the file holds one tensor.
+        `path` is under the server's data root, or "NAME:PATH" under a mount. `name` may be left out
+        if the file holds one tensor. `raw` ignores what its attributes say of missing and packed
+        values.
         """
-        path = os.fspath(path)
-        tensors = await self._describe(path, timeout)
+        named = pb.FileTensor(path=os.fspath(path), name=name, raw=raw)
+        if name or raw:
+            try:
+                return await self._one_tensor(named, timeout)
+            except InvalidArgumentError as error:
+                # An older server can only describe them all.
+                if "has an unknown field" not in error.message:
+                    raise
+        tensors = await self._describe(pb.DescribeFileRequest(path=named.path), timeout)
         for info in tensors:
-            if info.name == (name or "") or (not name and len(tensors) == 1):
-                return _readable(path, info)
+            if info.name == named.name or (not name and len(tensors) == 1):
+                return file_from_wire(pb.FileTensor(path=named.path), info)
         names = ", ".join(repr(info.name) for info in tensors[:8])
         holds = f"{len(tensors)} tensors: {names}{', ...' if len(tensors) > 8 else ''}"
         if not name:
-            raise InvalidArgumentError(f"name is needed, since {path!r} holds {holds}")
-        raise NotFoundError(f"{path!r} has no tensor named {name!r}; it holds {holds}")
+            raise InvalidArgumentError(f"name is needed, since {named.path!r} holds {holds}")
+        raise NotFoundError(f"{named.path!r} has no tensor named {name!r}; it holds {holds}")
+
+    async def files(
+        self,
+        paths: Iterable[FilePath],
+        name: str | None = None,
+        *,
+        axis: int = 0,
+        stack: bool = False,
+        raw: bool = False,
+        timeout: float | None = None,
+    ) -> FileTensor:
+        """One handle on the tensor `name` of several files, each decoded by its own attributes.
+
+        They are joined along `axis` as by `numpy.concatenate`, or with `stack` as by `numpy.stack`.
+        """
+        first, *more = listed_paths(paths)
+        named = pb.FileTensor(
+            path=first, name=name, raw=raw, more_paths=more, axis=axis, stack=stack
+        )
+        return await self._one_tensor(named, timeout)
 
     async def file_tensors(
         self, path: FilePath, *, skip_unreadable: bool = False, timeout: float | None = None
     ) -> dict[str, FileTensor]:
         """A handle on every tensor of a file, by name."""
-        path = os.fspath(path)
+        named = pb.FileTensor(path=os.fspath(path))
         return {
-            info.name: _readable(path, info)
-            for info in await self._describe(path, timeout)
+            info.name: file_from_wire(named, info)
+            for info in await self._describe(pb.DescribeFileRequest(path=named.path), timeout)
             if not (skip_unreadable and info.unreadable_reason)
         }
 
@@ -215,9 +293,14 @@ class Service:
         """The server's version, devices and limits."""
         return info_from_wire(await Call(self._connection, timeout).info())
 
-    async def _describe(self, path: str, timeout: float | None) -> list[pb.FileTensorInfo]:
+    async def _one_tensor(self, named: pb.FileTensor, timeout: float | None) -> FileTensor:
+        (info,) = await self._describe(pb.DescribeFileRequest(tensor=named), timeout)
+        return file_from_wire(named, info)
+
+    async def _describe(
+        self, request: pb.DescribeFileRequest, timeout: float | None
+    ) -> list[pb.FileTensorInfo]:
         call = Call(self._connection, timeout)
-        request = pb.DescribeFileRequest(path=path)
         response = await call.listing("DescribeFile", request, pb.DescribeFileResponse)
         for warning in response.warnings:
             warnings.warn(warning, UnreadDataWarning, stacklevel=1)
@@ -235,7 +318,8 @@ async def _list(call: Call, name: str | None = None) -> list[StoredTensor]:
         request.page_token = page.next_page_token
 
 
-def _readable(path: str, info: pb.FileTensorInfo) -> FileTensor:
-    if info.unreadable_reason:
-        raise InvalidArgumentError(info.unreadable_reason)
-    return file_from_wire(path, info)
+def listed_paths(paths: Iterable[FilePath]) -> list[str]:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not listed:
+        raise ValueError("paths is empty; name at least one file")
+    return [os.fspath(path) for path in listed]

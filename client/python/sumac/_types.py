@@ -14,7 +14,8 @@ from sumac._errors import InvalidArgumentError, bad_reply
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
-Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+# A name is for a file's tensor.
+Axis: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str] | None
 Device: TypeAlias = Literal["cpu", "cuda"]
 
 

@@ -6,19 +6,20 @@
 
 namespace sumac::cpu {
 
-#define SUMAC_DECLARE_KERNELS(TARGET, NAMESPACE)            \
-  namespace NAMESPACE {                                     \
-  decltype(cpu::FindSumKernel) FindSumKernel;               \
-  decltype(cpu::FindProductKernel) FindProductKernel;       \
-  decltype(cpu::FindExtremeKernel) FindExtremeKernel;       \
-  decltype(cpu::FindArgKernel) FindArgKernel;               \
-  decltype(cpu::FindCountKernel) FindCountKernel;           \
-  decltype(cpu::FindStatisticKernel) FindStatisticKernel;   \
-  decltype(cpu::FindStateKernel) FindStateKernel;           \
-  decltype(cpu::FindWidenKernel) FindWidenKernel;           \
-  decltype(cpu::FindReplaceNanKernel) FindReplaceNanKernel; \
-  decltype(cpu::FindRegroupKernel) FindRegroupKernel;       \
-  int64_t Target();                                         \
+#define SUMAC_DECLARE_KERNELS(TARGET, NAMESPACE)                \
+  namespace NAMESPACE {                                         \
+  decltype(cpu::FindSumKernel) FindSumKernel;                   \
+  decltype(cpu::FindProductKernel) FindProductKernel;           \
+  decltype(cpu::FindExtremeKernel) FindExtremeKernel;           \
+  decltype(cpu::FindArgKernel) FindArgKernel;                   \
+  decltype(cpu::FindCountKernel) FindCountKernel;               \
+  decltype(cpu::FindStatisticKernel) FindStatisticKernel;       \
+  decltype(cpu::FindStateKernel) FindStateKernel;               \
+  decltype(cpu::FindWidenKernel) FindWidenKernel;               \
+  decltype(cpu::FindReplaceNanKernel) FindReplaceNanKernel;     \
+  decltype(cpu::FindReplaceMarksKernel) FindReplaceMarksKernel; \
+  decltype(cpu::FindRegroupKernel) FindRegroupKernel;           \
+  int64_t Target();                                             \
   }
 HWY_VISIT_TARGETS(SUMAC_DECLARE_KERNELS)
 
@@ -65,6 +66,11 @@ WidenFn FindWidenKernel(DType from, DType to) {
 HWY_EXPORT(FindReplaceNanKernel);
 ReplaceNanFn FindReplaceNanKernel(DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindReplaceNanKernel)(dtype);
+}
+
+HWY_EXPORT(FindReplaceMarksKernel);
+ReplaceMarksFn FindReplaceMarksKernel(DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindReplaceMarksKernel)(dtype);
 }
 
 HWY_EXPORT(FindRegroupKernel);

@@ -116,6 +116,12 @@ WidenFn FindWidenKernel(DType from, DType to);
 using ReplaceNanFn = void (*)(const std::byte* in, int64_t count, double fill, std::byte* out);
 ReplaceNanFn FindReplaceNanKernel(DType dtype);
 
+// Copies `count` decoded values of float32 or float64, with `fill` in place of each missing one,
+// and `nan_fill` in place of each other NaN. Returns whether there was such a NaN.
+using ReplaceMarksFn = bool (*)(const std::byte* in, int64_t count, double fill, double nan_fill,
+                                std::byte* out);
+ReplaceMarksFn FindReplaceMarksKernel(DType dtype);
+
 // Moves the elements of a tile about, so that a kernel finds long runs of them.
 struct RegroupKernel {
   // out[c * out_stride + r] = in[r * columns + c], quickest for few columns.

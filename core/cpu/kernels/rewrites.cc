@@ -5,6 +5,7 @@
 
 #include "core/cpu/kernels/kernels.h"
 #include "core/cpu/kernels/policy-inl.h"
+#include "core/tensor/decoding.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sumac::cpu::HWY_NAMESPACE {
@@ -52,6 +53,33 @@ void ReplaceNan(const std::byte* in_bytes, int64_t count, double fill, std::byte
     hn::StoreU(replace(hn::LoadU(d, in + i)), d, out + i);
   }
   if (i < size) hn::StoreN(replace(hn::LoadN(d, in + i, size - i)), d, out + i, size - i);
+}
+
+template <class T>
+bool ReplaceMarks(const std::byte* in_bytes, int64_t count, double fill, double nan_fill,
+                  std::byte* out_bytes) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  const size_t size = count;
+  const auto* in = reinterpret_cast<const T*>(in_bytes);
+  auto* out = reinterpret_cast<T*>(out_bytes);
+  const auto mark = hn::BitCast(bits, hn::Set(d, static_cast<T>(kMissingNan)));
+  const auto fills = hn::Set(d, static_cast<T>(fill));
+  const auto nan_fills = hn::Set(d, static_cast<T>(nan_fill));
+  auto any_nan = hn::MaskFalse(d);
+  const auto replace = [&](auto x) HWY_ATTR {
+    const auto missing = hn::RebindMask(d, hn::Eq(hn::BitCast(bits, x), mark));
+    const auto nan = hn::AndNot(missing, hn::IsNaN(x));
+    any_nan = hn::Or(any_nan, nan);
+    return hn::IfThenElse(missing, fills, hn::IfThenElse(nan, nan_fills, x));
+  };
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= size; i += hn::Lanes(d)) {
+    PrefetchAt(in + i, kPrefetchBytes);
+    hn::StoreU(replace(hn::LoadU(d, in + i)), d, out + i);
+  }
+  if (i < size) hn::StoreN(replace(hn::LoadN(d, in + i, size - i)), d, out + i, size - i);
+  return !hn::AllFalse(d, any_nan);
 }
 
 // Shuffles stay within 16-byte blocks, and wider vectors than two of those gain little.
@@ -189,6 +217,10 @@ ReplaceNanFn FindReplaceNanKernel(DType dtype) {
   if (dtype == DType::kComplex64) return &ReplaceNan<float, true>;
   if (dtype == DType::kComplex128) return &ReplaceNan<double, true>;
   return dtype == DType::kFloat32 ? &ReplaceNan<float, false> : &ReplaceNan<double, false>;
+}
+
+ReplaceMarksFn FindReplaceMarksKernel(DType dtype) {
+  return dtype == DType::kFloat32 ? &ReplaceMarks<float> : &ReplaceMarks<double>;
 }
 
 RegroupKernel FindRegroupKernel(int64_t element_size) {

@@ -65,6 +65,19 @@ data:
   # Any other source of a volume, such as {csi: {driver: ...}}.
   volume: {}
 
+# Further places to read from, by name: {archive: s3://bucket/prefix, web: https://host/prefix}.
+mounts: {}
+
+# For the mounts that are in S3.
+s3:
+  # For a store that is not Amazon's.
+  endpoint: ""
+  region: ""
+  # A secret with an AWS credentials file, which is read again when it changes. Without one, and
+  # without keys in env, requests are anonymous.
+  existingSecret: ""
+  key: credentials
+
 drain:
   # Seconds for which a stopping replica still takes calls, while the services forget it.
   delay: 5

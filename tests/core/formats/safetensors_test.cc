@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "core/storage/data_root.h"
 #include "tests/core/test_files.h"
 
 namespace sumac {
@@ -88,8 +89,8 @@ TEST_F(SafetensorsTest, FindsShardsBesideALinkToTheIndex) {
   Write("snapshot/two", Single("b", "y"));
   std::filesystem::create_symlink("../blobs/1", folder_ / "snapshot/index.json");
   std::filesystem::create_symlink("../blobs/2", folder_ / "snapshot/one");
-  const DataRoot root = DataRoot::Open(folder_).value();
-  const auto file = TensorFile::Open({.root = &root}, "snapshot/index.json").value();
+  const auto root = DataRoot::At(folder_).value();
+  const auto file = TensorFile::Open({.storage = root}, "snapshot/index.json").value();
   const auto a = file->Find("a");
   EXPECT_EQ(Elements(file->Find("b")).value(), "y");
   EXPECT_EQ(Elements(a).value(), "x");
@@ -101,8 +102,8 @@ TEST_F(SafetensorsTest, ABadShardFailsOnlyItsOwnTensors) {
   Write("root/shard", Single("good", "x"));
   Write("root/index", R"({"weight_map":{"good":"shard","stray":"shard","lost":"absent",
                                         "out":"../outside","loop":"index"}})");
-  const DataRoot root = DataRoot::Open(folder_ / "root").value();
-  const auto file = TensorFile::Open({.root = &root}, "index").value();
+  const auto root = DataRoot::At(folder_ / "root").value();
+  const auto file = TensorFile::Open({.storage = root}, "index").value();
   EXPECT_THAT(file->Find("stray"), Fails(kInvalid, "missing from its shard"));
   EXPECT_THAT(file->Find("lost"), Fails(kNotFound, "\"absent\""));
   EXPECT_THAT(file->Find("out"), Fails(kDenied, "leads out"));

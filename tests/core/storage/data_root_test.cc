@@ -25,8 +25,8 @@ class DataRootTest : public FolderTest {
   }
 
   absl::StatusOr<std::string> Read(const std::string& path, const std::string& root = "root") {
-    ABSL_ASSIGN_OR_RETURN(const DataRoot data_root, DataRoot::Open(folder_ / root));
-    ABSL_ASSIGN_OR_RETURN(const auto file, data_root.OpenFile(path));
+    ABSL_ASSIGN_OR_RETURN(const auto data_root, DataRoot::At(folder_ / root));
+    ABSL_ASSIGN_OR_RETURN(const auto file, data_root->OpenFile(path));
     return ReadString(*file, 0, file->size());
   }
 };
@@ -87,8 +87,8 @@ TEST_F(DataRootTest, SaysWhyAPathIsNoFile) {
 }
 
 TEST_F(DataRootTest, MustBeAFolder) {
-  EXPECT_THAT(DataRoot::Open(folder_ / "absent"), Fails(kInvalid, "No such file"));
-  EXPECT_THAT(DataRoot::Open(folder_ / "root/sub/file"), Fails(kInvalid, "Not a directory"));
+  EXPECT_THAT(DataRoot::At(folder_ / "absent"), Fails(kInvalid, "No such file"));
+  EXPECT_THAT(DataRoot::At(folder_ / "root/sub/file"), Fails(kInvalid, "Not a directory"));
 }
 
 TEST_F(DataRootTest, HoldsWhileAFolderIsSwappedForALink) {

@@ -56,7 +56,7 @@ def lay_out(job: Job, x: da.Array | JoinedFiles) -> dict[str, da.Array]:
         start = functools.partial(job.partial if needs_states else job.reduce, turn, origin, shape)
         key = (f"sumac-block-{token}", turn)
         if isinstance(x, JoinedFiles):
-            tasks[key] = (functools.partial(start, x.blocks[numbers[x.axis]]),)
+            tasks[key] = (functools.partial(start, x.block(numbers[x.axis], origin, shape)),)
         else:
             tasks[key] = (start, functools.reduce(operator.getitem, numbers, keys))
         trees.setdefault(tuple(block[axis] for axis in kept), []).append(key)

@@ -1,11 +1,17 @@
 """Files on the servers, seen as one tensor in blocks."""
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Sequence
 
+from sumac._decoding import decoded_dtype
 from sumac._errors import InvalidArgumentError
 from sumac._handles import FileTensor
 from sumac._types import DType, Shape, reduced_axes
+
+# A block's state may take tens of MiB, and travels through Dask. So a block is large beside that.
+_BLOCK_BYTES = 512 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,20 +20,65 @@ class JoinedFiles:
 
     blocks: tuple[FileTensor, ...] = dataclasses.field(repr=False)
     axis: int
+    # For each axis, the size of the tasks that each of those is cut into; by default it is whole.
+    steps: Shape = ()
+
+    @property
+    def decoded(self) -> bool:
+        """Whether some file has missing or packed values."""
+        return any(block.stored_dtype is not None for block in self.blocks)
 
     @property
     def dtype(self) -> DType:
-        return self.blocks[0].dtype
+        return _dtype_of(self.blocks[0], self.decoded)
+
+    @property
+    def dims(self) -> tuple[str | None, ...]:
+        return self.blocks[0].dims
 
     @property
     def chunks(self) -> tuple[Shape, ...]:
         """As a Dask array's: for each axis, the sizes of the blocks along it."""
-        sizes = tuple(block.shape[self.axis] for block in self.blocks)
-        return tuple(sizes if i == self.axis else (n,) for i, n in enumerate(self.blocks[0].shape))
+        shape = self.blocks[0].shape
+        chunks = [_cut(size, step) for size, step in zip(shape, self.steps or shape, strict=True)]
+        chunks[self.axis] = tuple(block.shape[self.axis] for block in self.blocks)
+        return tuple(chunks)
 
     @property
     def shape(self) -> Shape:
         return tuple(map(sum, self.chunks))
+
+    def block(self, number: int, origin: Shape, shape: Shape) -> FileTensor:
+        """The part at `origin`, which is of the block that has `number` along `axis`."""
+        key = [slice(start, start + size) for start, size in zip(origin, shape, strict=True)]
+        key[self.axis] = slice(None)
+        return self.blocks[number][tuple(key)]
+
+
+def _dtype_of(file: FileTensor, decoded: bool) -> DType:
+    return decoded_dtype(file.dtype) if decoded and file.stored_dtype is None else file.dtype
+
+
+def _cut(size: int, step: int) -> Shape:
+    return tuple(min(step, size - start) for start in range(0, size, step or 1)) or (0,)
+
+
+def _whole_chunks(most: int, chunk: int) -> int:
+    return max(most // chunk, 1) * chunk
+
+
+def _steps(files: Sequence[FileTensor], axis: int) -> Shape:
+    """Cuts the other axes, between chunks, if those are too long along `axis` for one block."""
+    steps = list(files[0].shape)
+    if not all(file.chunks for file in files):
+        return tuple(steps)
+    chunks = list(zip(*(file.chunks or () for file in files), strict=True))
+    steps[axis] = min(max(chunks[axis]), max(file.shape[axis] for file in files))
+    for i in range(len(steps)):
+        over = math.prod(steps) * files[0].dtype.itemsize / _BLOCK_BYTES
+        if i != axis and over > 1:
+            steps[i] = min(steps[i], _whole_chunks(int(steps[i] / over), math.lcm(*chunks[i])))
+    return tuple(steps)
 
 
 def join(files: Sequence[FileTensor], axis: int, chunk: int | None) -> JoinedFiles:
@@ -35,18 +86,29 @@ def join(files: Sequence[FileTensor], axis: int, chunk: int | None) -> JoinedFil
     if first.ndim == 0:
         raise InvalidArgumentError(f"{first!r} is a scalar, which has no axis to join along")
     (axis,) = reduced_axes(axis, first.ndim)
+    decoded = any(file.stored_dtype is not None for file in files)
 
     def across(file: FileTensor) -> object:
-        return file.dtype, file.ndim, file.shape[:axis], file.shape[axis + 1 :]
+        return _dtype_of(file, decoded), file.ndim, file.shape[:axis], file.shape[axis + 1 :]
 
-    blocks = []
     for file in files:
         if across(file) != across(first):
             raise InvalidArgumentError(
                 f"{file!r} does not match {first!r}; files may differ only along axis {axis}"
             )
-        size = max(file.shape[axis], 1)
-        step = chunk or size
-        for start in range(0, size, step):
-            blocks.append(file[(*[slice(None)] * axis, slice(start, start + step))])
-    return JoinedFiles(tuple(blocks), axis)
+        if any(file.dims) and any(first.dims) and file.dims != first.dims:
+            raise InvalidArgumentError(
+                f"{file!r} has the dimensions {file.dims}, and {first!r} has {first.dims}"
+            )
+
+    steps = _steps(files, axis)
+    line_bytes = math.prod(steps[:axis] + steps[axis + 1 :]) * first.dtype.itemsize
+    blocks = []
+    for file in files:
+        step = chunk or file.shape[axis]
+        if file.chunks:
+            step = _whole_chunks(chunk or _BLOCK_BYTES // max(line_bytes, 1), file.chunks[axis])
+        ends = itertools.accumulate(_cut(file.shape[axis], step), initial=0)
+        for start, stop in itertools.pairwise(ends):
+            blocks.append(file[(*[slice(None)] * axis, slice(start, stop))])
+    return JoinedFiles(tuple(blocks), axis, steps)

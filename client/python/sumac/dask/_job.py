@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from sumac._decoding import Decoding
 from sumac._handles import FileTensor
 from sumac._inputs import as_array
 from sumac._request import Options, Results
@@ -22,6 +23,8 @@ class Job:
     results: dict[str, DType]
     options: Options
     timeout: float | None
+    # Whether some files are decoded. The others must be too, or their states would not merge.
+    decoded: bool
 
     def reduce(self, turn: int, origin: Shape, shape: Shape, block: object) -> Results:
         """For a block that shares its results with no other."""
@@ -29,7 +32,7 @@ class Job:
         return self.pool.ask(
             turn,
             lambda client: client.reduce(
-                x, self.results, self.axes, timeout=self.timeout, **self.options
+                x, self.results, self.axes, timeout=self.timeout, **self._options_for(x)
             ),
         )
 
@@ -44,7 +47,7 @@ class Job:
                 origin=origin,
                 whole_shape=self.shape,
                 timeout=self.timeout,
-                **self.options,
+                **self._options_for(x),
             ),
         )
 
@@ -54,8 +57,16 @@ class Job:
     def finish(self, turn: int, *states: State) -> Results:
         return self.pool.ask(turn, lambda client: client.finish(states, timeout=self.timeout))
 
+    def _options_for(self, x: Array | FileTensor) -> Options:
+        plain = isinstance(x, FileTensor) and x.stored_dtype is None
+        if self.decoded and plain and self.options.get("decoding") is None:
+            return {**self.options, "decoding": Decoding()}
+        return self.options
+
     def _elements(self, origin: Shape, shape: Shape, block: object) -> Array | FileTensor:
-        x = block if isinstance(block, FileTensor) else as_array(block)
+        if isinstance(block, FileTensor):
+            return block
+        x = as_array(block)
         if (x.shape, x.dtype.name) != (shape, self.dtype.name):
             raise ValueError(
                 f"the block at {origin} is {x.dtype} of shape {x.shape}, "

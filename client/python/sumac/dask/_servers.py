@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, Unpack, cast
 
@@ -12,8 +11,10 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from sumac._client import Client
+from sumac._handles import FileTensor, numbered
 from sumac._ops import OpOptions, Ops
 from sumac._request import Options, check_names, op_names
+from sumac._service import listed_paths
 from sumac._settings import ClientOptions, FilePath, check_options
 from sumac._types import Axis, reduced_axes, result_shape
 from sumac.dask._failover import Pool
@@ -44,18 +45,24 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
         name: str | None = None,
         *,
         axis: int = 0,
+        stack: bool = False,
+        raw: bool = False,
         chunk: int | None = None,
     ) -> JoinedFiles:
-        """The tensor `name` of files under the servers' data roots, joined along `axis`.
+        """The tensor `name` of the servers' files, as `sumac.Client.files` joins them.
 
-        Each file is one block, or with `chunk` as many as keep that size along `axis`.
+        A file is cut into blocks of at most `chunk` along `axis`, but only between its own chunks.
+        By default a chunked file is cut into blocks of about 512 MiB, and any other is one.
         """
-        listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        if not listed:
-            raise ValueError("paths is empty; name at least one file")
         if chunk is not None and chunk < 1:
             raise ValueError(f"chunk is {chunk}; use a positive size, or None")
-        files = self._ask_now(functools.partial(Client.file, path=p, name=name) for p in listed)
+
+        def open_one(path: str, client: Client) -> FileTensor:
+            if stack:
+                return client.files([path], name, axis=axis, stack=True, raw=raw)
+            return client.file(path, name, raw=raw)
+
+        files = self._ask_now(functools.partial(open_one, path) for path in listed_paths(paths))
         return join(files, axis, chunk)
 
     def reduce(
@@ -73,10 +80,15 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
             raise TypeError(f"x is a {type(x).__name__}; use a Dask array, or Servers.files")
         if any(map(math.isnan, x.shape)):
             raise ValueError("x has blocks of unknown size; call x.compute_chunk_sizes()")
+        codes, decoded = x.dtype, False
+        if isinstance(x, JoinedFiles):
+            axis, decoded, first = numbered(axis, x.dims), x.decoded, x.blocks[0]
+            if options.get("decoding") is not None:
+                codes = first.dtype if first.stored_dtype is None else first.stored_dtype
         names, axes = op_names(ops), reduced_axes(axis, len(x.shape))
 
         # A server judges the request on one element at most, and so gives the results' dtypes.
-        sample = np.zeros([min(size, 1) for size in x.shape], x.dtype)
+        sample = np.zeros([min(size, 1) for size in x.shape], codes)
         (samples,) = self._ask_now(
             [lambda client: client.reduce(sample, names, axes, timeout=timeout, **options)]
         )
@@ -88,7 +100,8 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
             }
 
         dtypes = {op: result.dtype for op, result in samples.items()}
-        return lay_out(Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout), x)
+        job = Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout, decoded)
+        return lay_out(job, x)
 
     def _one(self, op: str, x: da.Array | JoinedFiles, axis: Axis, options: OpOptions) -> da.Array:
         return self.reduce(x, op, axis, **cast(Any, options))[op]

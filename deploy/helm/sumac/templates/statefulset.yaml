@@ -20,6 +20,19 @@
 {{- end }}
 {{- if .Values.tokens.enabled }}
   {{- $_ := set $secrets "tokens" (list (include "sumac.tokenSecret" .) .Values.tokens.key) }}
+{{- end }}
+{{- /* An upgrade that reuses the values of an older chart has no s3. */}}
+{{- $s3 := .Values.s3 | default dict }}
+{{- $env := list }}
+{{- with $s3.existingSecret }}
+  {{- $key := $s3.key | default "credentials" }}
+  {{- $_ := set $secrets "s3" (list . $key) }}
+  {{- $env = append $env (dict "name" "AWS_SHARED_CREDENTIALS_FILE" "value" (print "/etc/sumac/s3/" $key)) }}
+{{- end }}
+{{- range $name, $value := dict "AWS_ENDPOINT_URL" $s3.endpoint "AWS_REGION" $s3.region }}
+  {{- if $value }}
+    {{- $env = append $env (dict "name" $name "value" $value) }}
+  {{- end }}
 {{- end -}}
 
 apiVersion: apps/v1
@@ -97,13 +110,16 @@ spec:
             {{- if $data }}
             - --data-root=/data
             {{- end }}
+            {{- range $name, $url := .Values.mounts }}
+            - {{ print "--mount=" $name "=" $url | quote }}
+            {{- end }}
             {{- range $flag, $value := .Values.flags }}
             {{- if not (kindIs "invalid" $value) }}
             {{- /* As JSON, since a template prints a million as 1e+06. */}}
             - {{ print "--" $flag "=" (kindIs "string" $value | ternary $value (toJson $value)) | quote }}
             {{- end }}
             {{- end }}
-          {{- with .Values.env }}
+          {{- with concat $env (.Values.env | default list) }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}

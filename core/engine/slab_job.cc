@@ -1,0 +1,321 @@
+#include "core/engine/slab_job.h"
+
+#include <algorithm>
+#include <deque>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status_macros.h"
+#include "core/chunks/placing.h"
+#include "core/engine/slab_sinks.h"
+#include "core/storage/waiting.h"
+
+namespace sumac {
+namespace {
+
+constexpr size_t kVerifiedAtOnce = 16;
+
+// Buffers of one size, which are allocated when they are first needed and then used again.
+class Spares {
+ public:
+  explicit Spares(int64_t bytes) : bytes_(bytes) {}
+
+  absl::StatusOr<Buffer> Take() {
+    if (buffers_.empty()) return Buffer::Allocate(bytes_);
+    Buffer buffer = std::move(buffers_.back());
+    buffers_.pop_back();
+    return buffer;
+  }
+  void Return(Buffer buffer) { buffers_.push_back(std::move(buffer)); }
+
+ private:
+  int64_t bytes_;
+  std::vector<Buffer> buffers_;
+};
+
+// Pieces on their way from the storage to their slab.
+struct Group {
+  PieceGroup pieces;
+  size_t count;
+  Buffer room;
+};
+
+struct LiveSlab {
+  Slab slab;
+  std::vector<Piece> pieces;
+  std::shared_ptr<Buffer> pile;
+  // The pieces whose reading has begun, and those that are in `values`.
+  size_t asked = 0;
+  size_t placed = 0;
+  std::deque<Group> read;
+  // Only the oldest slabs have one.
+  Buffer values;
+  std::unique_ptr<SlabWork> work;
+  bool worked_on = false;
+  // The work's, as of its last turn.
+  int64_t progress = 0;
+  int64_t needed = 0;
+};
+
+class SlabJob : public std::enable_shared_from_this<SlabJob> {
+ public:
+  SlabJob(std::shared_ptr<const SlabGrid> grid, std::unique_ptr<SlabSink> sink,
+          const SlabWindow& window, ThreadPool& workers, WaitingPool& readers,
+          std::shared_ptr<const StopSignal> stop, Done done)
+      : window_(window),
+        workers_(workers),
+        readers_(readers),
+        caller_(stop),
+        stop_(std::move(stop)),
+        done_(std::move(done)),
+        state_(new State{.grid = std::move(grid),
+                         .sink = std::move(sink),
+                         .scratch = Spares(window.scratch_bytes),
+                         .slab_buffers = Spares(window.slab_bytes),
+                         .group_buffers = Spares(window.group_bytes)}) {
+    state_->next = state_->grid->First();
+  }
+
+  void Start() { Settle(std::unique_lock(mutex_), absl::OkStatus()); }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Slabs = std::list<LiveSlab>;
+
+  // All that must be freed before the job reports.
+  struct State {
+    std::shared_ptr<const SlabGrid> grid;
+    std::unique_ptr<SlabSink> sink;
+    Spares scratch;
+    Spares slab_buffers;
+    Spares group_buffers;
+    // Those that are not complete, the oldest first; and the one after them.
+    Slabs slabs;
+    std::optional<Slab> next;
+    // That of the latest slab, unless that was its last.
+    std::shared_ptr<Buffer> pile;
+  };
+
+  // Follows every event: begins what can be begun, or reports.
+  void Settle(Lock lock, const absl::Status& outcome) {
+    status_.Update(outcome);
+    if (status_.ok()) status_ = GiveBuffers();
+    if (status_.ok()) status_ = StartReads();
+    if (status_.ok()) {
+      for (int64_t wanted = Runnable() - (runners_ - busy_runners_);
+           wanted > 0 && runners_ < window_.runners; --wanted) {
+        ++runners_;
+        workers_.Add([self = shared_from_this()] { return self->Turn(); });
+      }
+    } else {
+      stop_.Cancel();
+    }
+    if (runners_ > 0 || reads_ > 0) return;
+    absl::StatusOr<Outcome> result = Outcome{};
+    if (status_.ok()) {
+      result->results = state_->sink->TakeResults();
+      result->compute_seconds = Seconds(Clock::now() - began_);
+    } else {
+      result = status_;
+    }
+    std::unique_ptr<State> state = std::move(state_);
+    Done done = std::move(done_);
+    lock.unlock();
+    state = nullptr;
+    std::move(done)(std::move(result));
+  }
+
+  absl::Status GiveBuffers() {
+    int64_t count = 0;
+    for (LiveSlab& live : state_->slabs) {
+      if (++count > window_.slabs) break;
+      if (live.values.size() != 0) continue;
+      ABSL_ASSIGN_OR_RETURN(live.values, state_->slab_buffers.Take());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StartReads() {
+    auto& [grid, sink, scratch, slab_buffers, group_buffers, slabs, next, pile] = *state_;
+    while (groups_ < window_.groups && reads_ < window_.reads) {
+      if (slabs.empty() || slabs.back().asked == slabs.back().pieces.size()) {
+        if (!next) break;
+        if (next->first) pile = std::make_shared<Buffer>();
+        slabs.push_back(
+            {*next, PiecesOf(grid->selection(), next->box), next->last ? std::move(pile) : pile});
+        next = grid->After(*next);
+        ABSL_RETURN_IF_ERROR(GiveBuffers());
+      }
+      LiveSlab& live = slabs.back();
+      const auto pieces =
+          LeadingGroup(std::span(live.pieces).subspan(live.asked), window_.pieces_in_group);
+      ABSL_ASSIGN_OR_RETURN(Buffer room, group_buffers.Take());
+      live.asked += pieces.size();
+      ++groups_;
+      ++reads_;
+      readers_.Post([self = shared_from_this(), &live,
+                     group = Group{PieceGroup(pieces), pieces.size(), std::move(room)}]() mutable {
+        self->Read(live, std::move(group));
+      });
+    }
+    const bool all_asked =
+        !next && (slabs.empty() || slabs.back().asked == slabs.back().pieces.size());
+    if (all_asked && reads_ == 0 && !std::exchange(verifying_, true)) {
+      ++reads_;
+      readers_.Post(
+          [self = shared_from_this(), &parts = grid->selection().parts] { self->Verify(parts); });
+    }
+    return absl::OkStatus();
+  }
+
+  void Read(LiveSlab& live, Group group) {
+    const StopScope scope(&stop_);
+    const absl::Status read = group.pieces.Read(group.room.span());
+    Lock lock(mutex_);
+    --reads_;
+    live.read.push_back(std::move(group));
+    Settle(std::move(lock), read);
+  }
+
+  void Verify(const std::vector<Part>& parts) {
+    const StopScope scope(&stop_);
+    std::vector<absl::Status> verdicts(parts.size());
+    ForEachAtOnce(parts.size(), window_.remote ? kVerifiedAtOnce : 1,
+                  [&](size_t i) { verdicts[i] = parts[i].array->Verify(); });
+    for (const absl::Status& verdict : verdicts) verdicts.front().Update(verdict);
+    Lock lock(mutex_);
+    --reads_;
+    Settle(std::move(lock), verdicts.front());
+  }
+
+  // How far the work on a slab may go.
+  int64_t Allowed(Slabs::iterator live) const {
+    const Slabs& slabs = state_->slabs;
+    if (live == slabs.begin()) return SlabWork::kComplete;
+    if (std::prev(live)->pile == live->pile) return std::prev(live)->progress;
+    return state_->grid->series_share_outputs() && slabs.front().slab.series != live->slab.series
+               ? 0
+               : SlabWork::kComplete;
+  }
+
+  bool CanWorkOn(Slabs::iterator live) const {
+    return live->placed == live->pieces.size() && !live->worked_on && live->needed <= Allowed(live);
+  }
+
+  // How many turns could be taken now.
+  int64_t Runnable() const {
+    int64_t count = 0;
+    for (auto live = state_->slabs.begin(); live != state_->slabs.end() && live->values.size() != 0;
+         ++live) {
+      count += std::ssize(live->read) + (CanWorkOn(live) ? 1 : 0);
+    }
+    return count;
+  }
+
+  // Takes the oldest slab that there is anything to do for.
+  bool Turn() {
+    absl::Status outcome = stop_.Check();
+    Lock lock(mutex_);
+    Slabs& slabs = state_->slabs;
+    auto live = slabs.begin();
+    while (live != slabs.end() && live->values.size() != 0 && live->read.empty() &&
+           !CanWorkOn(live))
+      ++live;
+    const bool found =
+        outcome.ok() && status_.ok() && live != slabs.end() && live->values.size() != 0;
+    if (found) {
+      ++busy_runners_;
+      outcome = live->read.empty() ? WorkOn(live, lock) : Place(*live, lock);
+      --busy_runners_;
+    } else {
+      --runners_;
+    }
+    Settle(std::move(lock), outcome);
+    return found;
+  }
+
+  // These two let go of the lock while they work.
+
+  absl::Status Place(LiveSlab& live, Lock& lock) {
+    ABSL_ASSIGN_OR_RETURN(Buffer scratch, state_->scratch.Take());
+    Group group = std::move(live.read.front());
+    live.read.pop_front();
+    lock.unlock();
+    const absl::Status placed =
+        group.pieces.Place(live.slab.box, live.values.data(), scratch.span());
+    lock.lock();
+    state_->scratch.Return(std::move(scratch));
+    state_->group_buffers.Return(std::move(group.room));
+    --groups_;
+    if (placed.ok()) live.placed += group.count;
+    return placed;
+  }
+
+  absl::Status WorkOn(Slabs::iterator live, Lock& lock) {
+    const TensorSpec& whole = state_->grid->selection().spec;
+    const int64_t elements = live->slab.box.elements();
+    const int64_t allowed = Allowed(live);
+    SlabSink& sink = *state_->sink;
+    live->worked_on = true;
+    lock.unlock();
+    const absl::Status worked = [&]() -> absl::Status {
+      if (live->work == nullptr) {
+        ABSL_ASSIGN_OR_RETURN(
+            live->work,
+            sink.Begin(live->slab, live->values.span().first(elements * SizeOf(whole.dtype)),
+                       *live->pile));
+      }
+      return live->work->Advance(allowed);
+    }();
+    lock.lock();
+    ABSL_RETURN_IF_ERROR(worked);
+    live->worked_on = false;
+    live->progress = live->work->progress();
+    live->needed = live->work->needed();
+    if (live->progress != SlabWork::kComplete) return absl::OkStatus();
+    state_->slab_buffers.Return(std::move(live->values));
+    state_->slabs.erase(live);
+    elements_done_ += elements;
+    if (caller_ != nullptr)
+      caller_->Report(static_cast<double>(elements_done_) / static_cast<double>(whole.elements()));
+    return absl::OkStatus();
+  }
+
+  const SlabWindow window_;
+  ThreadPool& workers_;
+  WaitingPool& readers_;
+  const std::shared_ptr<const StopSignal> caller_;
+  // Also stops the reads once the job has failed.
+  StopSignal stop_;
+  const Clock::time_point began_ = Clock::now();
+
+  // Guards the rest.
+  std::mutex mutex_;
+  Done done_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<State> state_ ABSL_GUARDED_BY(mutex_);
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+  // What is under way; see SlabWindow.
+  int64_t runners_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t busy_runners_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t groups_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t reads_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool verifying_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t elements_done_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace
+
+void RunSlabJob(const ResolvedQuery& query, const SlabWindow& window, ThreadPool& workers,
+                WaitingPool& readers, std::shared_ptr<const StopSignal> stop, Done done) {
+  absl::StatusOr<std::unique_ptr<SlabSink>> sink = SlabSink::Create(query);
+  if (!sink.ok()) return std::move(done)(sink.status());
+  std::make_shared<SlabJob>(query.slabs.grid, *std::move(sink), window, workers, readers,
+                            std::move(stop), std::move(done))
+      ->Start();
+}
+
+}  // namespace sumac
