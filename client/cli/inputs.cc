@@ -52,9 +52,9 @@ absl::StatusOr<std::unique_ptr<TensorFile>> OpenLocal(const InputOptions& input)
                                                  " has its own; --result-dtype sets the results'"));
 }
 
-absl::StatusOr<Input::Values> DecodedValues(const Block& block, std::span<const Slice> slices,
-                                            const std::optional<Decoding>& decoding) {
-  ABSL_ASSIGN_OR_RETURN(Selected selected, Select(block, slices, decoding));
+absl::StatusOr<Input::Values> BandedValues(const Block& block, std::span<const Slice> slices,
+                                           const std::optional<Decoding>& decoding, Decode when) {
+  ABSL_ASSIGN_OR_RETURN(Selected selected, Select(block, slices, decoding, when));
   ABSL_RETURN_IF_ERROR(selected.CheckMarks());
   return Input::Values{BandedView(std::move(selected.selection)), std::move(selected.decoding)};
 }
@@ -239,8 +239,8 @@ absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
   if (file_ != nullptr) {
     ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name));
     if (!joined.block.flat()) {
-      ABSL_ASSIGN_OR_RETURN(
-          Values values, DecodedValues(joined.block, input.selection.Slices(), reduction.decoding));
+      ABSL_ASSIGN_OR_RETURN(Values values, BandedValues(joined.block, input.selection.Slices(),
+                                                        reduction.decoding, Decode::kLaterIfAlike));
       prepared.request.input = std::move(values.view);
       prepared.request.reduction = reduction;
       prepared.request.reduction.decoding = std::move(values.decoding);
@@ -285,7 +285,8 @@ absl::StatusOr<Input::Values> Input::View() const {
   if (block.flat() && !decoding && !block.decoding) {
     ABSL_ASSIGN_OR_RETURN(values.view, RowMajorView(block, selection.Slices()));
   } else {
-    ABSL_ASSIGN_OR_RETURN(values, DecodedValues(block, selection.Slices(), decoding));
+    ABSL_ASSIGN_OR_RETURN(values,
+                          BandedValues(block, selection.Slices(), decoding, Decode::kAtOnce));
   }
   ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(block.spec));
   values.view.spec.shape = part.shape;

@@ -109,8 +109,9 @@ absl::Status ChunkedArray::Read(std::span<PackedChunk> chunks, std::span<std::by
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::span<const std::byte>> ChunkedArray::Unpack(
-    const PackedChunk& chunk, std::span<std::byte> scratch) const {
+absl::StatusOr<std::span<const std::byte>> ChunkedArray::Unpack(const PackedChunk& chunk,
+                                                                std::span<std::byte> scratch,
+                                                                std::span<std::byte> home) const {
   const auto damaged = [&](const auto&... how) {
     return Named(chunk.index, absl::InvalidArgumentError(absl::StrCat("it is damaged: ", how...)));
   };
@@ -119,7 +120,7 @@ absl::StatusOr<std::span<const std::byte>> ChunkedArray::Unpack(
   for (size_t i = layout_.codecs.size(); i-- > 0;) {
     if ((chunk.skipped_codecs >> i & 1) != 0) continue;
     const absl::StatusOr<std::span<std::byte>> unpacked =
-        sumac::Unpack(layout_.codecs[i], bytes, rooms[0]);
+        sumac::Unpack(layout_.codecs[i], bytes, i == 0 && !home.empty() ? home : rooms[0]);
     if (absl::IsInvalidArgument(unpacked.status())) return damaged(unpacked.status().message());
     ABSL_ASSIGN_OR_RETURN(bytes, unpacked);
     if (bytes.data() == rooms[0].data()) std::swap(rooms[0], rooms[1]);

@@ -85,9 +85,11 @@ class ChunkedArray {
   absl::Status Read(std::span<PackedChunk> chunks, std::span<std::byte> room) const;
 
   // The little-endian elements of a chunk that was written. They lie in its own bytes, which this
-  // may change, or in `scratch`, which has twice room_bytes() if there are codecs.
+  // may change; in `scratch`, which has twice room_bytes() if there are codecs; or in `home`, which
+  // is empty or has the size of a chunk.
   absl::StatusOr<std::span<const std::byte>> Unpack(const PackedChunk& chunk,
-                                                    std::span<std::byte> scratch) const;
+                                                    std::span<std::byte> scratch,
+                                                    std::span<std::byte> home = {}) const;
 
   // For after the last read: fails if what was read may not have been this tensor's. Blocks.
   virtual absl::Status Verify() const { return absl::OkStatus(); }

@@ -115,6 +115,22 @@ Shape WrittenShape(const Piece& piece) {
   return shape;
 }
 
+// The piece's place in `values`, if that can take its whole chunk just as it is unpacked. Else
+// empty.
+std::span<std::byte> HomeOf(const Piece& piece, const Box& box, std::byte* values) {
+  const ChunkLayout& layout = piece.part->array->layout();
+  if (piece.part->decoder != nullptr) return {};
+  int64_t offset = 0;
+  int64_t stride = 1;
+  for (size_t axis = box.shape.size(); axis-- > 0; stride *= box.shape[axis]) {
+    const Part::Axis& along = piece.part->axes[axis];
+    if (piece.box.shape[axis] != along.chunk || (along.chunk > 1 && along.stride != stride))
+      return {};
+    offset += (piece.box.origin[axis] - box.origin[axis]) * stride;
+  }
+  return {values + offset * SizeOf(layout.spec.dtype), static_cast<size_t>(layout.chunk_bytes())};
+}
+
 }  // namespace
 
 absl::Status PieceGroup::Read(std::span<std::byte> room) {
@@ -127,11 +143,13 @@ absl::Status PieceGroup::Place(const Box& box, std::byte* values,
   for (size_t i = 0; i < pieces_.size(); ++i) {
     const Piece& piece = pieces_[i];
     const Shape written = WrittenShape(piece);
-    if (!chunks_[i].written || written != piece.box.shape)
-      CopyPiece(piece, piece.box.shape, nullptr, box, values);
+    const bool whole = chunks_[i].written && written == piece.box.shape;
+    if (!whole) CopyPiece(piece, piece.box.shape, nullptr, box, values);
     if (!chunks_[i].written) continue;
-    ABSL_ASSIGN_OR_RETURN(const auto elements, piece.part->array->Unpack(chunks_[i], scratch));
-    CopyPiece(piece, written, elements.data(), box, values);
+    const std::span<std::byte> home = whole ? HomeOf(piece, box, values) : std::span<std::byte>();
+    ABSL_ASSIGN_OR_RETURN(const auto elements,
+                          piece.part->array->Unpack(chunks_[i], scratch, home));
+    if (elements.data() != home.data()) CopyPiece(piece, written, elements.data(), box, values);
   }
   return absl::OkStatus();
 }

@@ -70,7 +70,7 @@ struct Part {
 };
 
 struct ChunkSelection {
-  // Of the decoded values.
+  // Of the elements, once each part's decoder has been applied.
   TensorSpec spec;
   // None if there are no elements.
   std::vector<Part> parts;

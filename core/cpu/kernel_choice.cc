@@ -67,7 +67,8 @@ KernelChoice ChooseKernels(const Plan& plan, StateKind kind) {
   DType dtype = plan.dtype();
   KernelChoice kernels = {.state = FindStateKernel(kind, dtype)};
   if (kind == StateKind::kZeroCount || plan.reduced == 0) return kernels;
-  if (plan.decoder != nullptr && plan.decoder->mark &&
+  const bool only_nans = plan.decoder != nullptr && plan.decoder->only_nans;
+  if (plan.decoder != nullptr && plan.decoder->mark && !only_nans &&
       (!plan.skip_nan || kind == StateKind::kNonfiniteCount)) {
     ChooseForMarks(kind, dtype, kernels);
     return kernels;
@@ -76,18 +77,21 @@ KernelChoice ChooseKernels(const Plan& plan, StateKind kind) {
   if (kind == StateKind::kNanCount && IsInteger(dtype)) return kernels;
 
   Rewrite& rewrite = kernels.rewrite;
-  const std::optional<double> fill = plan.skip_nan ? NanFill(kind) : std::nullopt;
+  const bool skip_nan = plan.skip_nan || only_nans;
+  // What is missing is not counted as non-finite, and so has a sum's stand-in.
+  const StateKind filled = only_nans && kind == StateKind::kNonfiniteCount ? StateKind::kSum : kind;
+  const std::optional<double> fill = skip_nan ? NanFill(filled) : std::nullopt;
   const auto& quantization = plan.input.quantization;
   const QuantizedForm form = quantization ? QuantizedFormOf(kind) : QuantizedForm::kCode;
   const bool narrow = SizeOf(dtype) < 4;
   if (form == QuantizedForm::kCode && !(fill && narrow)) {
-    kernels.fold = FindFold(kind, dtype, plan.skip_nan);
+    kernels.fold = FindFold(kind, dtype, skip_nan);
   }
   if (!kernels.fold) {
     // Float32 holds narrow elements exactly, but logsumexp computes in the type that it is given.
     const bool in_float32 = narrow && (IsFloat(dtype) || kind != StateKind::kLogSumExp);
     dtype = in_float32 ? DType::kFloat32 : DType::kFloat64;
-    kernels.fold = FindFold(kind, dtype, plan.skip_nan);
+    kernels.fold = FindFold(kind, dtype, skip_nan);
     rewrite.widen = FindWidenKernel(plan.dtype(), dtype);
     if (quantization && form != QuantizedForm::kCode) rewrite.zero_point = quantization->zero_point;
     if (quantization && form == QuantizedForm::kReal) rewrite.scale = quantization->scale;

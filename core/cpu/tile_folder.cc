@@ -279,7 +279,7 @@ absl::Status TileFolder::Fold(const Source& source, int64_t source_start, const 
 
   Fragments fragments(source);
   ABSL_ASSIGN_OR_RETURN(View view, Fetch(source, source_start, tile, fragments));
-  if (plan_.decoder != nullptr && !plan_.decoder->changes_nothing) {
+  if (plan_.decoder != nullptr && !plan_.decoder->changes_nothing && !plan_.decoder->only_nans) {
     ABSL_ASSIGN_OR_RETURN(view, Decode(view));
   }
   if (tiling_.regrouped()) {

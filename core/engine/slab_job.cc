@@ -19,29 +19,35 @@ namespace {
 
 constexpr size_t kVerifiedAtOnce = 16;
 
-// Buffers of one size, which are allocated when they are first needed and then used again.
+using Bytes = std::span<std::byte>;
+
+// Buffers of one size. The one that was used last is taken first, so the others may stay untouched.
 class Spares {
  public:
-  explicit Spares(int64_t bytes) : bytes_(bytes) {}
+  // Takes them from the start of `memory`.
+  Spares(Bytes& memory, int64_t count, int64_t bytes) {
+    for (int64_t i = 0; i < count; ++i) {
+      buffers_.push_back(memory.first(bytes));
+      memory = memory.subspan(SlabWindow::Aligned(bytes));
+    }
+  }
 
-  absl::StatusOr<Buffer> Take() {
-    if (buffers_.empty()) return Buffer::Allocate(bytes_);
-    Buffer buffer = std::move(buffers_.back());
+  Bytes Take() {
+    const Bytes buffer = buffers_.back();
     buffers_.pop_back();
     return buffer;
   }
-  void Return(Buffer buffer) { buffers_.push_back(std::move(buffer)); }
+  void Return(Bytes buffer) { buffers_.push_back(buffer); }
 
  private:
-  int64_t bytes_;
-  std::vector<Buffer> buffers_;
+  std::vector<Bytes> buffers_;
 };
 
 // Pieces on their way from the storage to their slab.
 struct Group {
   PieceGroup pieces;
   size_t count;
-  Buffer room;
+  Bytes room;
 };
 
 struct LiveSlab {
@@ -53,7 +59,7 @@ struct LiveSlab {
   size_t placed = 0;
   std::deque<Group> read;
   // Only the oldest slabs have one.
-  Buffer values;
+  Bytes values;
   std::unique_ptr<SlabWork> work;
   bool worked_on = false;
   // The work's, as of its last turn.
@@ -63,7 +69,7 @@ struct LiveSlab {
 
 class SlabJob : public std::enable_shared_from_this<SlabJob> {
  public:
-  SlabJob(std::shared_ptr<const SlabGrid> grid, std::unique_ptr<SlabSink> sink,
+  SlabJob(std::shared_ptr<const SlabGrid> grid, std::unique_ptr<SlabSink> sink, Buffer memory,
           const SlabWindow& window, ThreadPool& workers, WaitingPool& readers,
           std::shared_ptr<const StopSignal> stop, Done done)
       : window_(window),
@@ -71,12 +77,14 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
         readers_(readers),
         caller_(stop),
         stop_(std::move(stop)),
-        done_(std::move(done)),
-        state_(new State{.grid = std::move(grid),
-                         .sink = std::move(sink),
-                         .scratch = Spares(window.scratch_bytes),
-                         .slab_buffers = Spares(window.slab_bytes),
-                         .group_buffers = Spares(window.group_bytes)}) {
+        done_(std::move(done)) {
+    Bytes rest = memory.span();
+    state_.reset(new State{.grid = std::move(grid),
+                           .sink = std::move(sink),
+                           .memory = std::move(memory),
+                           .scratch = {rest, window.runners, window.scratch_bytes},
+                           .slab_buffers = {rest, window.slabs, window.slab_bytes},
+                           .group_buffers = {rest, window.groups, window.group_bytes}});
     state_->next = state_->grid->First();
   }
 
@@ -90,6 +98,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   struct State {
     std::shared_ptr<const SlabGrid> grid;
     std::unique_ptr<SlabSink> sink;
+    Buffer memory;
     Spares scratch;
     Spares slab_buffers;
     Spares group_buffers;
@@ -103,9 +112,9 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   // Follows every event: begins what can be begun, or reports.
   void Settle(Lock lock, const absl::Status& outcome) {
     status_.Update(outcome);
-    if (status_.ok()) status_ = GiveBuffers();
-    if (status_.ok()) status_ = StartReads();
     if (status_.ok()) {
+      StartReads();
+      GiveBuffers();
       for (int64_t wanted = Runnable() - (runners_ - busy_runners_);
            wanted > 0 && runners_ < window_.runners; --wanted) {
         ++runners_;
@@ -129,18 +138,16 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     std::move(done)(std::move(result));
   }
 
-  absl::Status GiveBuffers() {
+  void GiveBuffers() {
     int64_t count = 0;
     for (LiveSlab& live : state_->slabs) {
       if (++count > window_.slabs) break;
-      if (live.values.size() != 0) continue;
-      ABSL_ASSIGN_OR_RETURN(live.values, state_->slab_buffers.Take());
+      if (live.values.empty()) live.values = state_->slab_buffers.Take();
     }
-    return absl::OkStatus();
   }
 
-  absl::Status StartReads() {
-    auto& [grid, sink, scratch, slab_buffers, group_buffers, slabs, next, pile] = *state_;
+  void StartReads() {
+    auto& [grid, sink, memory, scratch, slab_buffers, group_buffers, slabs, next, pile] = *state_;
     while (groups_ < window_.groups && reads_ < window_.reads) {
       if (slabs.empty() || slabs.back().asked == slabs.back().pieces.size()) {
         if (!next) break;
@@ -148,17 +155,16 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
         slabs.push_back(
             {*next, PiecesOf(grid->selection(), next->box), next->last ? std::move(pile) : pile});
         next = grid->After(*next);
-        ABSL_RETURN_IF_ERROR(GiveBuffers());
       }
       LiveSlab& live = slabs.back();
       const auto pieces =
           LeadingGroup(std::span(live.pieces).subspan(live.asked), window_.pieces_in_group);
-      ABSL_ASSIGN_OR_RETURN(Buffer room, group_buffers.Take());
+      const Bytes room = group_buffers.Take();
       live.asked += pieces.size();
       ++groups_;
       ++reads_;
       readers_.Post([self = shared_from_this(), &live,
-                     group = Group{PieceGroup(pieces), pieces.size(), std::move(room)}]() mutable {
+                     group = Group{PieceGroup(pieces), pieces.size(), room}]() mutable {
         self->Read(live, std::move(group));
       });
     }
@@ -169,12 +175,11 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
       readers_.Post(
           [self = shared_from_this(), &parts = grid->selection().parts] { self->Verify(parts); });
     }
-    return absl::OkStatus();
   }
 
   void Read(LiveSlab& live, Group group) {
     const StopScope scope(&stop_);
-    const absl::Status read = group.pieces.Read(group.room.span());
+    const absl::Status read = group.pieces.Read(group.room);
     Lock lock(mutex_);
     --reads_;
     live.read.push_back(std::move(group));
@@ -209,7 +214,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   // How many turns could be taken now.
   int64_t Runnable() const {
     int64_t count = 0;
-    for (auto live = state_->slabs.begin(); live != state_->slabs.end() && live->values.size() != 0;
+    for (auto live = state_->slabs.begin(); live != state_->slabs.end() && !live->values.empty();
          ++live) {
       count += std::ssize(live->read) + (CanWorkOn(live) ? 1 : 0);
     }
@@ -222,11 +227,9 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     Lock lock(mutex_);
     Slabs& slabs = state_->slabs;
     auto live = slabs.begin();
-    while (live != slabs.end() && live->values.size() != 0 && live->read.empty() &&
-           !CanWorkOn(live))
+    while (live != slabs.end() && !live->values.empty() && live->read.empty() && !CanWorkOn(live))
       ++live;
-    const bool found =
-        outcome.ok() && status_.ok() && live != slabs.end() && live->values.size() != 0;
+    const bool found = outcome.ok() && status_.ok() && live != slabs.end() && !live->values.empty();
     if (found) {
       ++busy_runners_;
       outcome = live->read.empty() ? WorkOn(live, lock) : Place(*live, lock);
@@ -241,15 +244,14 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   // These two let go of the lock while they work.
 
   absl::Status Place(LiveSlab& live, Lock& lock) {
-    ABSL_ASSIGN_OR_RETURN(Buffer scratch, state_->scratch.Take());
-    Group group = std::move(live.read.front());
+    const Bytes scratch = state_->scratch.Take();
+    const Group group = std::move(live.read.front());
     live.read.pop_front();
     lock.unlock();
-    const absl::Status placed =
-        group.pieces.Place(live.slab.box, live.values.data(), scratch.span());
+    const absl::Status placed = group.pieces.Place(live.slab.box, live.values.data(), scratch);
     lock.lock();
-    state_->scratch.Return(std::move(scratch));
-    state_->group_buffers.Return(std::move(group.room));
+    state_->scratch.Return(scratch);
+    state_->group_buffers.Return(group.room);
     --groups_;
     if (placed.ok()) live.placed += group.count;
     return placed;
@@ -265,9 +267,8 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     const absl::Status worked = [&]() -> absl::Status {
       if (live->work == nullptr) {
         ABSL_ASSIGN_OR_RETURN(
-            live->work,
-            sink.Begin(live->slab, live->values.span().first(elements * SizeOf(whole.dtype)),
-                       *live->pile));
+            live->work, sink.Begin(live->slab, live->values.first(elements * SizeOf(whole.dtype)),
+                                   *live->pile));
       }
       return live->work->Advance(allowed);
     }();
@@ -277,7 +278,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     live->progress = live->work->progress();
     live->needed = live->work->needed();
     if (live->progress != SlabWork::kComplete) return absl::OkStatus();
-    state_->slab_buffers.Return(std::move(live->values));
+    state_->slab_buffers.Return(live->values);
     state_->slabs.erase(live);
     elements_done_ += elements;
     if (caller_ != nullptr)
@@ -313,8 +314,11 @@ void RunSlabJob(const ResolvedQuery& query, const SlabWindow& window, ThreadPool
                 WaitingPool& readers, std::shared_ptr<const StopSignal> stop, Done done) {
   absl::StatusOr<std::unique_ptr<SlabSink>> sink = SlabSink::Create(query);
   if (!sink.ok()) return std::move(done)(sink.status());
-  std::make_shared<SlabJob>(query.slabs.grid, *std::move(sink), window, workers, readers,
-                            std::move(stop), std::move(done))
+  // One block, since the allocator keeps that for the next job, and fresh pages are slow.
+  absl::StatusOr<Buffer> memory = Buffer::Allocate(window.buffer_bytes());
+  if (!memory.ok()) return std::move(done)(memory.status());
+  std::make_shared<SlabJob>(query.slabs.grid, *std::move(sink), *std::move(memory), window, workers,
+                            readers, std::move(stop), std::move(done))
       ->Start();
 }
 

@@ -57,9 +57,8 @@ SlabWindow SlabWindow::For(const ResolvedQuery& query, int threads, int64_t room
     window.groups = std::min(std::max(2 * runners, extra + runners), groups) +
                     (runners == 0 && extra == 0 ? 1 : 0);
     window.reads = sequential ? 1 : std::min(window.groups, at_once);
-    window.memory_bytes = CappedSum(
-        {SlabSink::MemoryNeeded(query, window.slabs), window.runners * window.scratch_bytes,
-         window.slabs * window.slab_bytes, window.groups * window.group_bytes});
+    window.memory_bytes =
+        CappedSum({SlabSink::MemoryNeeded(query, window.slabs), window.buffer_bytes()});
     if (window.memory_bytes <= room || runners + extra == 0) return window;
     int64_t& larger = extra > 2 * runners || runners == 0 ? extra : runners;
     larger -= (larger + 3) / 4;

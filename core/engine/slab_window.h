@@ -13,6 +13,13 @@ struct SlabWindow {
   // As wide as is of use, or as fits in `room` bytes. The narrowest may take more.
   static SlabWindow For(const ResolvedQuery& query, int threads, int64_t room);
 
+  static int64_t Aligned(int64_t bytes) { return (bytes + 63) / 64 * 64; }
+  // Of all the buffers below.
+  int64_t buffer_bytes() const {
+    return runners * Aligned(scratch_bytes) + slabs * Aligned(slab_bytes) +
+           groups * Aligned(group_bytes);
+  }
+
   bool remote = false;
   // Workers; slabs that have a buffer; groups that are being read or wait to be decoded, and of
   // those the ones that are being read.

@@ -121,10 +121,11 @@ absl::StatusOr<Decoder> Decoder::Of(const TensorSpec& input, const Decoding& dec
   }
   IsFloat(codes) ? SetFloatRange(decoding, decoder) : SetIntegerRange(decoding, decoder);
   decoder.mark = MarkOf(decoder);
-  const bool only_marks = exact ? decoder.missing.size() <= 1
-                                : decoder.missing.empty() && decoder.mark_is_missing &&
-                                      !decoder.nan_is_missing && !decoder.scaled;
-  decoder.changes_nothing = codes == decoder.dtype && only_marks && !decoder.least && !decoder.most;
+  const bool plain = codes == decoder.dtype && !decoder.scaled && !decoder.least && !decoder.most &&
+                     decoder.missing.size() <= (exact ? 1 : 0);
+  decoder.only_nans = plain && decoder.nan_is_missing;
+  decoder.changes_nothing =
+      plain && (exact || (decoder.mark_is_missing && !decoder.nan_is_missing));
   return decoder;
 }
 

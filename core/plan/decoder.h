@@ -37,6 +37,10 @@ struct Decoder {
   std::optional<uint64_t> mark;
   // Whether the codes are their own values.
   bool changes_nothing = false;
+  // Whether they would be, if every NaN counted as a mark. Most files of floats have that decoding.
+  bool only_nans = false;
+
+  bool operator==(const Decoder&) const = default;
 };
 
 }  // namespace sumac

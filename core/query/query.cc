@@ -142,8 +142,8 @@ absl::Status ResolveFlat(const Block& block, const Query& query, ResolvedQuery& 
 }
 
 absl::Status ResolveChunked(const Block& block, const Query& query, ResolvedQuery& resolved) {
-  ABSL_ASSIGN_OR_RETURN(Selected selected,
-                        Select(block, query.slices, resolved.reduction.decoding));
+  ABSL_ASSIGN_OR_RETURN(Selected selected, Select(block, query.slices, resolved.reduction.decoding,
+                                                  Decode::kLaterIfAlike));
   ChunkSelection& selection = selected.selection;
   resolved.reduction.decoding = std::move(selected.decoding);
   resolved.input = {selection.spec, std::make_shared<MemorySource>(Buffer())};

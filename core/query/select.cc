@@ -89,15 +89,20 @@ absl::Status Selected::CheckMarks() const {
 }
 
 absl::StatusOr<Selected> Select(const Block& block, std::span<const Slice> slices,
-                                const std::optional<Decoding>& decoding) {
+                                const std::optional<Decoding>& decoding, Decode when) {
   const std::span<const Block> parts = PartsOf(block);
   const int join = block.join_axis;
-  ABSL_ASSIGN_OR_RETURN(const auto decoders, DecodersOf(block, decoding));
+  ABSL_ASSIGN_OR_RETURN(auto decoders, DecodersOf(block, decoding));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Range> ranges, RangesOf(block.spec.shape, slices));
   Selected selected = {{.spec = block.spec, .join_axis = join}};
   ChunkSelection& selection = selected.selection;
   std::ranges::transform(ranges, selection.spec.shape.begin(), &Range::count);
-  if (decoders[0] != nullptr) {
+  const auto like_first = [&](const auto& decoder) { return *decoder == *decoders[0]; };
+  if (decoders[0] != nullptr && when == Decode::kLaterIfAlike &&
+      std::ranges::all_of(decoders, like_first)) {
+    selected.decoding = decoding ? *decoding : parts[0].decoding.value_or(Decoding());
+    std::ranges::fill(decoders, nullptr);
+  } else if (decoders[0] != nullptr) {
     selection.spec.dtype = decoders[0]->dtype;
     selected.decoding = decoders[0]->OfValues();
   }

@@ -3,6 +3,7 @@
 #ifndef SUMAC_CORE_QUERY_SELECT_H_
 #define SUMAC_CORE_QUERY_SELECT_H_
 
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -14,8 +15,8 @@ namespace sumac {
 
 struct Selected {
   ChunkSelection selection;
-  // Set if the values are decoded ones. It finds the missing among them, if `marks_agree`; integers
-  // of several files may be marked differently.
+  // What is still to be applied to its elements. For decoded ones that only finds the missing, and
+  // only if `marks_agree`; integers of several files may be marked differently.
   std::optional<Decoding> decoding;
   bool marks_agree = true;
 
@@ -23,11 +24,16 @@ struct Selected {
   absl::Status CheckMarks() const;
 };
 
+// Whether the codes are decoded as they are read, or are left to the plan where all parts allow
+// that.
+enum class Decode : uint8_t { kAtOnce, kLaterIfAlike };
+
 // For any block that has its elements. `decoding`, if set, takes the place of each part's own.
 // Fails as ResolveSlices and Decoder::Of do, and with InvalidArgument if parts give different
 // dtypes.
 absl::StatusOr<Selected> Select(const Block& block, std::span<const Slice> slices,
-                                const std::optional<Decoding>& decoding);
+                                const std::optional<Decoding>& decoding,
+                                Decode when = Decode::kAtOnce);
 
 // Of the values that Select would give for no slices. Fails as that does.
 absl::StatusOr<TensorSpec> DecodedSpec(const Block& block,

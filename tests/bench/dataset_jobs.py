@@ -61,7 +61,7 @@ def with_xarray(path):
 def with_cdo(path):
     program = Path(sys.executable).with_name("cdo")
     command = [program, "-s", "-P", str(os.cpu_count()), "timmean", path, path.with_name("mean.nc")]
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def with_tensorstore(path):

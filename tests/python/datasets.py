@@ -1,4 +1,4 @@
-"""Writes Zarr, netCDF and HDF5 in random forms with their own libraries, and checks what is read."""
+"""Writes Zarr, netCDF and HDF5 in random forms with their own libraries, and checks our reading."""
 
 import dataclasses
 import shutil

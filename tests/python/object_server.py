@@ -1,4 +1,4 @@
-"""Serves a folder on loopback, as a web server and as an S3 bucket would, with faults on request."""
+"""Serves a folder on loopback, as a web server or an S3 bucket would, with faults on request."""
 
 import contextlib
 import hashlib

@@ -37,6 +37,14 @@ def test_every_op_leaves_missing_codes_out(client, seed):
     assert_numpy_agrees_on_the_rest(results, values, missing, axis, skip_nan)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_missing_nan_is_not_even_non_finite(client, dtype, shape):
+    x = sample(np.random.default_rng(0), dtype, shape, nan=0.4)
+    results = client.reduce(x, sumac.OPS, -1, decoding=Decoding(missing=NAN))
+    assert_numpy_agrees_on_the_rest(results, x, np.isnan(x), -1)
+
+
 def test_a_stream_and_a_stored_tensor_give_the_same_bits(client):
     codes = np.random.default_rng(0).integers(-9, 999, (1500, 700), "i2")
     decoding = Decoding(valid_min=0, scale=0.01, offset=273.15)
