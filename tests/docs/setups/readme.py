@@ -1,7 +1,10 @@
 """The files that README.md speaks of."""
 
 import numpy as np
+import xarray
 from safetensors.numpy import save_file
 
 np.save("field.npy", [[1.0, np.nan], [3.0, 4.0]])
 save_file({"wte.weight": np.eye(3, dtype=np.float32)}, "model.safetensors")
+for year in 2020, 2021:
+    xarray.Dataset({"sst": (("time", "x"), [[1.0, np.nan]])}).to_netcdf(f"{year}.nc")
