@@ -32,8 +32,8 @@ absl::Status CheckTensor(const v1::Tensor& tensor) {
 
 // What a reduction and a get have in common.
 template <class Request>
-absl::Status CheckInput(const Request& message) {
-  ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "the request"));
+absl::Status CheckInput(const Request& message, std::string_view path = "the request") {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message, path));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.stored(), "stored"));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.file(), "file"));
   for (int i = 0; i < message.slices_size(); ++i) {
@@ -67,7 +67,7 @@ absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message) {
 absl::Status CheckKnownFields(const v1::PutTensorRequest& message) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.decoding(), "decoding"));
-  ABSL_RETURN_IF_ERROR(CheckInput(message.source()));
+  ABSL_RETURN_IF_ERROR(CheckInput(message.source(), "source"));
   return CheckTensor(message.tensor());
 }
 

@@ -2,6 +2,9 @@
 
 A pass is remembered as an empty file in the user's cache, named by a hash of all that decides the
 outcome. The checkout's path is no part of it, so clones and worktrees share their passes.
+
+Parsing the libraries' headers would take most of the time, so Clang precompiles those that the
+build does.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +35,7 @@ GCC_ONLY = re.compile(r"-Winvalid-pch|-f(?!PI[CE]$).*|--param=.*")
 class Unit:
     source: Path
     flags: tuple[str, ...]
+    precompiled: str | None
 
     @functools.cached_property
     def inputs(self) -> set[Path]:
@@ -80,13 +85,19 @@ def flags_for_clang(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def precompiled_header(command: str) -> str | None:
+    words = shlex.split(command)
+    return words[words.index("-include") + 1] if "-include" in words else None
+
+
 def load_units() -> list[Unit]:
     """One for each C++ source in the checkout that the build compiles."""
     units = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         if source.suffix == ".cc" and not source.is_relative_to(BUILD):
-            units[source] = Unit(source, flags_for_clang(entry["command"]))
+            command = entry["command"]
+            units[source] = Unit(source, flags_for_clang(command), precompiled_header(command))
     return list(units.values())
 
 
@@ -112,9 +123,23 @@ def pass_marker(unit: Unit, clang_tidy: str) -> Path:
     return CACHE / hashlib.sha256(text.encode()).hexdigest()
 
 
-def check(unit: Unit, marker: Path, clang_tidy: str) -> bool:
+def precompile(header: str, units: list[Unit], clang: Path, folder: str) -> Path:
+    """With the definitions that all its `units` share, since Clang refuses one that they lack."""
+    shared = [
+        flag
+        for flag in units[0].flags
+        if not flag.startswith("-D") or all(flag in unit.flags for unit in units)
+    ]
+    output = Path(folder, hashlib.sha256(header.encode()).hexdigest() + ".pch")
+    options = ["-w", "-fpch-instantiate-templates", "-x", "c++-header"]
+    subprocess.run([clang, *shared, *options, header, "-o", output], cwd=BUILD, check=True)
+    return output
+
+
+def check(unit: Unit, marker: Path, clang_tidy: str, pch: Path | None) -> bool:
+    options = ["-include-pch", str(pch)] if pch else []
     result = subprocess.run(
-        [clang_tidy, "--quiet", unit.source, "--", *unit.flags],
+        [clang_tidy, "--quiet", unit.source, "--", *unit.flags, *options],
         cwd=BUILD,
         env=os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
         stdout=subprocess.PIPE,
@@ -131,18 +156,32 @@ def check(unit: Unit, marker: Path, clang_tidy: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clang-tidy", default="clang-tidy", help="the program to run")
+    parser.add_argument("--tools", type=Path, required=True, help="holds clang-tidy and clang++")
     parser.add_argument("files", nargs="+", type=lambda name: Path(name).resolve())
     arguments = parser.parse_args()
+    clang_tidy = str(arguments.tools.resolve() / "clang-tidy")
+    clang = arguments.tools.resolve() / "clang++"
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
 
     CACHE.mkdir(parents=True, exist_ok=True)
     units = select(load_units(), arguments.files)
-    markers = {unit: pass_marker(unit, arguments.clang_tidy) for unit in units}
+    markers = {unit: pass_marker(unit, clang_tidy) for unit in units}
     due = [unit for unit in units if not markers[unit].exists()]
     print(f"{len(due)} sources to check, {len(units) - len(due)} passed before", flush=True)
-    with ThreadPoolExecutor(jobs) as pool:
-        passed = list(pool.map(lambda unit: check(unit, markers[unit], arguments.clang_tidy), due))
+    with ThreadPoolExecutor(jobs) as pool, tempfile.TemporaryDirectory() as folder:
+        pchs = {
+            header: pool.submit(
+                precompile, header, [u for u in due if u.precompiled == header], clang, folder
+            )
+            for header in {unit.precompiled for unit in due}
+            if header
+        }
+
+        def passes(unit: Unit) -> bool:
+            pch = pchs[unit.precompiled].result() if unit.precompiled else None
+            return check(unit, markers[unit], clang_tidy, pch)
+
+        passed = list(pool.map(passes, due))
     return 0 if all(passed) else 1
 
 

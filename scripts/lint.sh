@@ -68,7 +68,7 @@ if [[ ${#cpp[@]} -gt 0 ]]; then
   configure release
   mapfile -t generated < <(outputs_matching '.*\.pb\.h')
   build release "${generated[@]}"
-  check cpp python scripts/clang_tidy.py --clang-tidy "$tools/clang-tidy"
+  check cpp python scripts/clang_tidy.py --tools "$tools"
 fi
 
 [[ ${#failed[@]} -eq 0 ]] || fail "these found faults:$(printf '\n  %s' "${failed[@]}")"

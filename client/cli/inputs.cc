@@ -142,16 +142,17 @@ absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) cons
 }
 
 absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
+  // That reads less than a list does, and works in a store that cannot be listed.
+  if (options_->input.remote && !name().empty()) {
+    if (auto one = client.DescribeTensor(Remote(name()), options_->call); one.ok()) {
+      return std::vector{AsAsked(*std::move(one))};
+    }
+  }
   ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, ListAll(client));
   std::erase_if(entries,
                 [&](const FileEntry& entry) { return !name().empty() && entry.name != name(); });
   for (FileEntry& entry : entries) entry = AsAsked(std::move(entry));
   if (name().empty() || !entries.empty()) return entries;
-  // A store that cannot be listed may still have it.
-  if (options_->input.remote) {
-    if (auto one = client.DescribeTensor(Remote(name()), options_->call); one.ok())
-      return std::vector{AsAsked(*std::move(one))};
-  }
   if (options_->input.stored) {
     return absl::NotFoundError(
         absl::StrCat("no stored tensor is called '", name(), "'; sumac list shows them"));

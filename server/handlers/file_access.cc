@@ -75,6 +75,11 @@ absl::StatusOr<Joined> FileAccess::FindSeveral(const v1::FileTensor& named,
     ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<TensorFile> file, OpenAnew(paths[i], named.name()));
     ABSL_ASSIGN_OR_RETURN(tensors[i], file->Find(named.name()));
     own_warnings[i] = file->warnings();
+    if (auto& description = tensors[i].description; i > 0 && description != nullptr) {
+      // Only the first file's attributes are shown, and those of thousands would fill the memory.
+      description = std::make_shared<Description>(
+          Description{.dimensions = description->dimensions, .decoding = description->decoding});
+    }
     return absl::OkStatus();
   };
   std::vector<absl::Status> outcomes(paths.size());

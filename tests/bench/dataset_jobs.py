@@ -135,9 +135,7 @@ def run(flags):
     warnings.simplefilter("ignore")
     dataset = field(flags.steps)
     expected = dataset.t.values.mean(0, "f8")
-    print(
-        f"\nThe time mean of {dataset.t.nbytes / 1e6:.0f} MB, in ms; medians of {flags.rounds}"
-    )
+    print(f"\nThe time mean of {dataset.t.nbytes / 1e6:.0f} MB, in ms; medians of {flags.rounds}")
     print(f"{'form':21}" + "".join(f"{way:>12}" for way in WAYS))
     ratios = {"xarray": [], "best": [], "decoder": [], "delay": []}
     with (

@@ -138,6 +138,7 @@ TEST(KnownFields, AnUnknownFieldIsRefusedInEveryNestedMessage) {
   ExpectUnknownFieldsRefused<v1::ReduceRequest>();
   ExpectUnknownFieldsRefused<v1::ReduceStreamRequest>();
   ExpectUnknownFieldsRefused<v1::PutTensorRequest>();
+  ExpectUnknownFieldsRefused<v1::GetTensorRequest>();
   ExpectUnknownFieldsRefused<v1::DeleteTensorRequest>();
   ExpectUnknownFieldsRefused<v1::ListTensorsRequest>();
   ExpectUnknownFieldsRefused<v1::DescribeFileRequest>();
