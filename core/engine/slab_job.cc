@@ -79,12 +79,13 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
         stop_(std::move(stop)),
         done_(std::move(done)) {
     Bytes rest = memory.span();
-    state_.reset(new State{.grid = std::move(grid),
-                           .sink = std::move(sink),
-                           .memory = std::move(memory),
-                           .scratch = {rest, window.runners, window.scratch_bytes},
-                           .slab_buffers = {rest, window.slabs, window.slab_bytes},
-                           .group_buffers = {rest, window.groups, window.group_bytes}});
+    state_ =
+        std::make_unique<State>(State{.grid = std::move(grid),
+                                      .sink = std::move(sink),
+                                      .memory = std::move(memory),
+                                      .scratch = {rest, window.runners, window.scratch_bytes},
+                                      .slab_buffers = {rest, window.slabs, window.slab_bytes},
+                                      .group_buffers = {rest, window.groups, window.group_bytes}});
     state_->next = state_->grid->First();
   }
 

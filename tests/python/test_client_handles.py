@@ -78,7 +78,7 @@ def test_a_files_tensors_are_found_by_name(client, shared_server):
         client.file_tensors("mixed.npz")
     with pytest.raises(sumac.InvalidArgumentError, match=r"name is needed.*'words'"):
         client.file("mixed.npz")
-    with pytest.raises(sumac.NotFoundError, match=r"no tensor named 'z'.*'x'"):
+    with pytest.raises(sumac.NotFoundError, match=r'no tensor named "z".*"x"'):
         client.file("mixed.npz", "z")
     with pytest.raises(sumac.PermissionDeniedError):
         client.file("../one.npz")

@@ -145,7 +145,7 @@ def numbered(axis: Axis, dims: tuple[str | None, ...]) -> Axis:
             raise InvalidArgumentError(f"axis is {item!r}, but the dimensions are {dims}")
         return dims.index(item)
 
-    return [*map(number, axis)] if isinstance(axis, tuple | list) else number(axis)  # type: ignore[no-any-return]
+    return [*map(number, axis)] if isinstance(axis, tuple | list) else number(axis)
 
 
 def stored_from_wire(info: pb.StoredTensorInfo) -> StoredTensor:
