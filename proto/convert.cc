@@ -176,6 +176,20 @@ void ReductionToProto(const Reduction& reduction, v1::ReduceRequest& message) {
     QuantizationToProto(*reduction.result_quantization, *message.mutable_result_quantization());
   }
   SetDecoding(reduction.decoding, message);
+  for (const auto [axis, size] : reduction.windows) {
+    v1::Window& window = *message.add_windows();
+    window.set_axis(axis);
+    window.set_size(size);
+  }
+  message.set_absolute(reduction.absolute);
+  message.set_min_count(reduction.min_count);
+  if (reduction.group_count) message.set_group_count(*reduction.group_count);
+  message.mutable_q()->Assign(reduction.q.begin(), reduction.q.end());
+  if (reduction.method != QuantileMethod::kLinear) {
+    message.set_method(static_cast<v1::QuantileMethod>(static_cast<int>(reduction.method) + 1));
+  }
+  if (reduction.relative_error) message.set_relative_error(*reduction.relative_error);
+  message.mutable_bins()->Assign(reduction.bins.begin(), reduction.bins.end());
 }
 
 absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message) {
@@ -184,7 +198,18 @@ absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message) {
                       .keep_dims = message.keep_dims(),
                       .skip_nan = message.skip_nan(),
                       .ddof = message.ddof(),
-                      .decoding = DecodingIn(message)};
+                      .decoding = DecodingIn(message),
+                      .absolute = message.absolute(),
+                      .min_count = message.min_count(),
+                      .q = {message.q().begin(), message.q().end()},
+                      .bins = {message.bins().begin(), message.bins().end()}};
+  for (const v1::Window& window : message.windows())
+    reduction.windows.push_back({window.axis(), window.size()});
+  if (message.has_group_count()) reduction.group_count = message.group_count();
+  if (message.has_relative_error()) reduction.relative_error = message.relative_error();
+  if (!v1::QuantileMethod_IsValid(message.method()))
+    return UnknownValueError("method", message.method());
+  reduction.method = static_cast<QuantileMethod>(std::max(message.method() - 1, 0));
   reduction.ops.reserve(message.ops_size());
   for (int i = 0; i < message.ops_size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(const Op op, OpFromProto(message.ops(i)));
@@ -229,9 +254,22 @@ std::vector<Slice> SlicesFromProto(const SliceMessages& messages) {
   return slices;
 }
 
+const v1::Operand* OperandIn(const v1::ReduceRequest& message, Role role) {
+  const std::array has = {message.has_weights(), message.has_where(), message.has_minus(),
+                          message.has_groups()};
+  const std::array all = {&message.weights(), &message.where(), &message.minus(),
+                          &message.groups()};
+  return has[role] ? all[role] : nullptr;
+}
+
+v1::Operand& AddOperand(v1::ReduceRequest& message, Role role) {
+  if (role == kWeights) return *message.mutable_weights();
+  if (role == kWhere) return *message.mutable_where();
+  return role == kMinus ? *message.mutable_minus() : *message.mutable_groups();
+}
+
 void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message) {
   v1::Partial& out = *message.mutable_partial();
-  out.mutable_dropped_axes()->Assign(partial.dropped_axes.begin(), partial.dropped_axes.end());
   if (!partial.place) return;
   const auto& [origin, whole] = *partial.place;
   out.mutable_place()->mutable_origin()->Assign(origin.begin(), origin.end());
@@ -241,8 +279,7 @@ void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message) {
 std::optional<PartialOptions> PartialFromProto(const v1::ReduceRequest& message) {
   if (!message.has_partial()) return std::nullopt;
   const v1::Partial& given = message.partial();
-  PartialOptions partial{
-      .dropped_axes = {given.dropped_axes().begin(), given.dropped_axes().end()}};
+  PartialOptions partial;
   if (given.has_place()) {
     const v1::Place& place = given.place();
     partial.place = {{place.origin().begin(), place.origin().end()},

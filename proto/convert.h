@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "core/plan/operands.h"
 #include "core/plan/reduction.h"
 #include "core/tensor/slice.h"
 #include "core/tensor/tensor.h"
@@ -51,8 +52,8 @@ bool HasElements(const v1::Tensor& message);
 // Exactly `spec.bytes()` bytes of an input: its `data`, shared and not copied, or else its list.
 absl::StatusOr<absl::Cord> ElementsFromProto(const v1::Tensor& message, const TensorSpec& spec);
 
-// All of a request but its input, `slices`, `return_values`, `device` and `partial`. Whether the
-// reduction makes sense is for MakePlan to say.
+// All of a request but its input and operands, `slices`, `dropped_axes`, `return_values`, `device`
+// and `partial`. Whether the reduction makes sense is for MakePlan to say.
 void ReductionToProto(const Reduction& reduction, v1::ReduceRequest& message);
 absl::StatusOr<Reduction> ReductionFromProto(const v1::ReduceRequest& message);
 
@@ -61,6 +62,10 @@ void SlicesToProto(std::span<const Slice> slices, SliceMessages& messages);
 std::vector<Slice> SlicesFromProto(const SliceMessages& messages);
 // Slices of a sent tensor are refused.
 absl::StatusOr<std::vector<Slice>> SlicesFromProto(const v1::ReduceRequest& message);
+
+// Null if the request has none in that role.
+const v1::Operand* OperandIn(const v1::ReduceRequest& message, Role role);
+v1::Operand& AddOperand(v1::ReduceRequest& message, Role role);
 
 void PartialToProto(const PartialOptions& partial, v1::ReduceRequest& message);
 std::optional<PartialOptions> PartialFromProto(const v1::ReduceRequest& message);

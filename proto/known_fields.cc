@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "proto/convert.h"
 
 namespace sumac {
 namespace {
@@ -30,7 +31,7 @@ absl::Status CheckTensor(const v1::Tensor& tensor) {
   return CheckOwnFields(tensor.quantization(), "tensor.quantization");
 }
 
-// What a reduction and a get have in common.
+// What a reduction, an operand and a get have in common.
 template <class Request>
 absl::Status CheckInput(const Request& message, std::string_view path = "the request") {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, path));
@@ -48,6 +49,14 @@ absl::Status CheckInput(const Request& message, std::string_view path = "the req
 absl::Status CheckKnownFields(const v1::ReduceRequest& message) {
   ABSL_RETURN_IF_ERROR(CheckInput(message));
   ABSL_RETURN_IF_ERROR(CheckTensor(message.tensor()));
+  for (const Role role : kRoles) {
+    if (const v1::Operand* const operand = OperandIn(message, role)) {
+      ABSL_RETURN_IF_ERROR(CheckInput(*operand, kRoleNames[role]));
+      ABSL_RETURN_IF_ERROR(CheckTensor(operand->tensor()));
+    }
+  }
+  for (const v1::Window& window : message.windows())
+    ABSL_RETURN_IF_ERROR(CheckOwnFields(window, "windows"));
   if (message.has_partial()) {
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial(), "partial"));
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial().place(), "partial.place"));

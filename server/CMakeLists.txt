@@ -34,7 +34,7 @@ add_custom_command(
 sumac_library(sumac_server GRPC
   SOURCES ${generated} housekeeper.cc runtime.cc server.cc access/access.cc access/tokens.cc
           handlers/describe_handler.cc handlers/file_access.cc handlers/inference_convert.cc
-          handlers/inference_handlers.cc handlers/info_handler.cc handlers/job_runner.cc
+          handlers/inference_handlers.cc handlers/info_handler.cc handlers/job_runner.cc handlers/operand_intake.cc
           handlers/reduce_handlers.cc handlers/reflection_handler.cc handlers/state_handlers.cc
           handlers/store_handlers.cc transport/call.cc transport/endpoints.cc
           transport/event_engine.cc transport/goaway.cc transport/message_cost.cc

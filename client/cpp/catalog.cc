@@ -75,6 +75,9 @@ ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
   for (int i = 0; i < message.ops_size(); ++i) {
     if (const auto op = OpFromProto(message.ops(i)); op.ok()) info.ops.push_back(*op);
   }
+  for (int i = 0; i < message.known_ops_size(); ++i) {
+    if (const auto op = OpFromProto(message.known_ops(i)); op.ok()) info.known_ops.push_back(*op);
+  }
   for (int i = 0; i < message.dtypes_size(); ++i) {
     if (const auto dtype = DTypeFromProto(message.dtypes(i), "dtypes"); dtype.ok()) {
       info.dtypes.push_back(*dtype);

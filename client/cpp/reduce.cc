@@ -1,6 +1,7 @@
 // Client's reductions: chooses between one message, a stream and a place in a batch.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "client/cpp/streams.h"
 #include "core/plan/plan.h"
 #include "proto/convert.h"
+#include "proto/datasets.h"
 
 namespace sumac {
 namespace {
@@ -29,53 +31,88 @@ constexpr int64_t kLargestMessageBytes = (int64_t{1} << 31) - (1 << 16);
 // A request that has been checked, and whose elements have not been read.
 struct Prepared {
   v1::ReduceRequest message;
-  // What to send, its slices applied; absent for a stored or file tensor.
-  std::optional<TensorView> input;
-  // The bytes of the input to send or of the results, whichever are more. Only the server knows
+  // What to send, its slices applied: the operands in the order of their roles, and then the input.
+  struct Sent {
+    TensorView view;
+    std::optional<Role> role;
+  };
+  std::vector<Sent> sent;
+  // The bytes to send or of the results, whichever are more. Only the server knows
   // the size of a stored or file tensor's results, which then count as none.
   int64_t bytes = 0;
   bool results_may_be_large = false;
 };
 
+// In the order of the roles.
+std::array<const std::optional<Operand>*, kRoles.size()> OperandsOf(const Request& request) {
+  return {&request.weights, &request.where, &request.minus, &request.groups};
+}
+
+// For the request's input, or for the operand in `role`.
+template <class Named, class Message>
+absl::Status AddTensor(const Named& named, std::optional<Role> role, Message& message,
+                       Prepared& prepared) {
+  if (const auto* view = std::get_if<TensorView>(&named.input)) {
+    ABSL_RETURN_IF_ERROR(CheckView(*view));
+    ABSL_ASSIGN_OR_RETURN(TensorView sliced, ApplySlices(*view, named.slices));
+    SpecToProto(sliced.spec, *message.mutable_tensor());
+    prepared.bytes += sliced.spec.bytes();
+    prepared.sent.push_back({std::move(sliced), role});
+    return absl::OkStatus();
+  }
+  SlicesToProto(named.slices, *message.mutable_slices());
+  const auto* stored = std::get_if<StoredInput>(&named.input);
+  return stored != nullptr
+             ? InputToProto(*stored, *message.mutable_stored())
+             : InputToProto(std::get<FileInput>(named.input), *message.mutable_file());
+}
+
 absl::StatusOr<Prepared> Prepare(const Request& request,
                                  const std::optional<PartialOptions>& partial = {}) {
   Prepared prepared;
   v1::ReduceRequest& message = prepared.message;
-  ReductionToProto(request.reduction, message);
+  const Reduction& reduction = request.reduction;
+  ReductionToProto(reduction, message);
   message.set_device(ToProto(request.device));
+  message.mutable_dropped_axes()->Assign(request.dropped_axes.begin(), request.dropped_axes.end());
   if (partial) PartialToProto(*partial, message);
-  // Only the server knows the size of a state.
-  prepared.results_may_be_large = partial.has_value();
-  if (const auto* view = std::get_if<TensorView>(&request.input)) {
-    ABSL_RETURN_IF_ERROR(CheckView(*view));
-    ABSL_ASSIGN_OR_RETURN(prepared.input, ApplySlices(*view, request.slices));
-    const TensorSpec& spec = prepared.input->spec;
-    SpecToProto(spec, *message.mutable_tensor());
-    if (partial) return prepared;
-    ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(spec, request.reduction));
-    prepared.bytes = std::max(spec.bytes(), plan.result_bytes());
+  bool plain = !partial && request.dropped_axes.empty();
+  for (const Role role : kRoles) {
+    const std::optional<Operand>& operand = *OperandsOf(request)[role];
+    if (!operand) continue;
+    plain = false;
+    v1::Operand& added = AddOperand(message, role);
+    ABSL_RETURN_IF_ERROR(AddTensor(*operand, role, added, prepared)).SetPrepend()
+        << kRoleNames[role] << ": ";
+    SetDecoding(operand->decoding, added);
+    added.mutable_shape()->Assign(operand->shape.begin(), operand->shape.end());
+  }
+  ABSL_RETURN_IF_ERROR(AddTensor(request, std::nullopt, message, prepared));
+  if (plain && message.has_tensor()) {
+    ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(prepared.sent.back().view.spec, reduction));
+    prepared.bytes = std::max(prepared.bytes, plan.result_bytes());
     return prepared;
   }
-  const auto* stored = std::get_if<StoredInput>(&request.input);
-  ABSL_RETURN_IF_ERROR(stored != nullptr ? InputToProto(*stored, *message.mutable_stored())
-                                         : InputToProto(std::get<FileInput>(request.input),
-                                                        *message.mutable_file()));
-  SlicesToProto(request.slices, *message.mutable_slices());
-  prepared.results_may_be_large |=
-      !request.reduction.axes.empty() || request.reduction.noop_with_empty_axes;
+  prepared.results_may_be_large = partial || request.groups || !reduction.axes.empty() ||
+                                  reduction.noop_with_empty_axes || !reduction.windows.empty() ||
+                                  !reduction.bins.empty();
   return prepared;
 }
 
-// Reads the whole input, if there is one to send, into the message.
+// Reads all that is to be sent into the message.
 absl::Status AttachElements(Prepared& prepared, const CallOptions& options) {
-  if (!prepared.input) return absl::OkStatus();
-  const int64_t bytes = prepared.input->spec.bytes();
-  if (bytes > kLargestMessageBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the input has ", bytes, " bytes, too many for one message; use Transport::kStream"));
+  int64_t total = 0;
+  for (const auto& [view, role] : std::exchange(prepared.sent, {})) {
+    total += view.spec.bytes();
+    if (total > kLargestMessageBytes) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "the input has ", total, " bytes, too many for one message; use Transport::kStream"));
+    }
+    ABSL_ASSIGN_OR_RETURN(const absl::Cord data, ReadPiece(view, 0, view.spec.bytes(), options));
+    (role ? AddOperand(prepared.message, *role).mutable_tensor()
+          : prepared.message.mutable_tensor())
+        ->set_data(data);
   }
-  ABSL_ASSIGN_OR_RETURN(const absl::Cord data, ReadPiece(*prepared.input, 0, bytes, options));
-  prepared.message.mutable_tensor()->set_data(data);
   return absl::OkStatus();
 }
 
@@ -109,8 +146,9 @@ absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) 
 }
 
 absl::StatusOr<Outcome> ReduceInStream(const Call& call, const Prepared& prepared) {
-  const TensorView* input = prepared.input ? &*prepared.input : nullptr;
-  return CheckResultCount(StreamReduce(call, prepared.message, input),
+  std::vector<const TensorView*> sent;
+  for (const Prepared::Sent& each : prepared.sent) sent.push_back(&each.view);
+  return CheckResultCount(StreamReduce(call, prepared.message, sent),
                           ResultCount(prepared.message));
 }
 
@@ -118,7 +156,7 @@ absl::StatusOr<Outcome> ReduceAlone(const Call& call, absl::StatusOr<Prepared> p
   ABSL_RETURN_IF_ERROR(prepared.status());
   const Transport transport = call.options().transport;
   bool one_message = transport == Transport::kOneMessage;
-  const bool watched = call.options().reading != nullptr && !prepared->input;
+  const bool watched = call.options().reading != nullptr && !prepared->message.has_tensor();
   if (transport == Transport::kBySize && !prepared->results_may_be_large && !watched) {
     ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, *prepared));
   }
@@ -135,7 +173,9 @@ class Batcher {
     absl::StatusOr<Prepared> prepared = Prepare(request);
     if (!prepared.ok()) return Answer(index, prepared.status());
     ABSL_ASSIGN_OR_RETURN(const bool small, FitsOneMessage(call_, *prepared));
-    if (!small) return Answer(index, ReduceInStream(call_, *prepared));
+    // Its elements could not be sent again, should the reply have no room for it.
+    const bool unsure = prepared->results_may_be_large && !prepared->sent.empty();
+    if (!small || unsure) return Answer(index, ReduceInStream(call_, *prepared));
 
     // Each result of the reply repeats about as much as the request says of the input.
     const auto head_bytes = static_cast<int64_t>(prepared->message.ByteSizeLong());
@@ -220,7 +260,10 @@ class Batcher {
 // A stored tensor is on the replica that Put went to.
 Call::Route RouteOf(std::span<const Request> requests) {
   const bool stored = std::ranges::any_of(requests, [](const Request& request) {
-    return std::holds_alternative<StoredInput>(request.input);
+    return std::holds_alternative<StoredInput>(request.input) ||
+           std::ranges::any_of(OperandsOf(request), [](const std::optional<Operand>* operand) {
+             return *operand && std::holds_alternative<StoredInput>((*operand)->input);
+           });
   });
   return stored ? Call::Route::kOneServer : Call::Route::kHealthyServers;
 }

@@ -54,16 +54,18 @@ class Pieces {
   int64_t taken_ = 0;
 };
 
-// The messages of a ReduceStream: the request, and then the input's pieces.
+// The messages of a ReduceStream: the request, and then the pieces of each tensor.
 class RequestMessages {
  public:
   using Message = v1::ReduceStreamRequest;
 
-  RequestMessages(const v1::ReduceRequest& head, Pieces pieces, bool watched)
-      : head_(&head), pieces_(pieces), watched_(watched) {}
+  RequestMessages(const v1::ReduceRequest& head, std::vector<Pieces> tensors, bool watched)
+      : head_(&head), tensors_(std::move(tensors)), watched_(watched) {
+    for (const Pieces& tensor : tensors_) total_ += tensor.total();
+  }
 
-  int64_t total() const { return pieces_.total(); }
-  int64_t taken() const { return pieces_.taken(); }
+  int64_t total() const { return total_; }
+  int64_t taken() const { return taken_; }
 
   // Gives false after the last.
   absl::StatusOr<bool> Next(const CallOptions& options, Message& message) {
@@ -72,15 +74,20 @@ class RequestMessages {
       message.set_report_progress(watched_);
       return true;
     }
-    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces_.Take(options));
+    const auto next = std::ranges::find(tensors_, false, &Pieces::done);
+    if (next == tensors_.end()) return false;
+    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, next->Take(options));
     message.set_data(piece);
-    return !piece.empty();
+    taken_ += static_cast<int64_t>(piece.size());
+    return true;
   }
 
  private:
   const v1::ReduceRequest* head_;
-  Pieces pieces_;
+  std::vector<Pieces> tensors_;
   bool watched_;
+  int64_t total_ = 0;
+  int64_t taken_ = 0;
 };
 
 // The same for Merge and Finish. Each state has at least one message.
@@ -305,13 +312,17 @@ absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, i
 }
 
 absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
-                                     const TensorView* input) {
-  ABSL_ASSIGN_OR_RETURN(const Pieces pieces, Pieces::Of(input, call));
+                                     std::span<const TensorView* const> sent) {
+  std::vector<Pieces> pieces;
+  for (const TensorView* tensor : sent) {
+    ABSL_ASSIGN_OR_RETURN(const Pieces of_tensor, Pieces::Of(tensor, call));
+    pieces.push_back(of_tensor);
+  }
   const auto run = [&](bool watched) {
     return RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
                        RequestMessages(head, pieces, watched));
   };
-  const bool watched = input == nullptr && call.options().reading != nullptr;
+  const bool watched = !head.has_tensor() && call.options().reading != nullptr;
   absl::StatusOr<Finished> finished = run(watched);
   // An older server cannot tell of its progress.
   if (watched && absl::StrContains(finished.status().message(), "stream has an unknown field"))

@@ -19,9 +19,9 @@ absl::Status CheckView(const TensorView& tensor);
 absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, int64_t size,
                                      const CallOptions& options);
 
-// Runs ReduceStream. `input` is null for a stored or file tensor.
+// Runs ReduceStream. `sent` are the operands and the input whose elements follow `head`.
 absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
-                                     const TensorView* input);
+                                     std::span<const TensorView* const> sent);
 
 // Runs Merge or Finish, as `prepare` says.
 using PrepareStates = decltype(&v1::ReducerService::Stub::PrepareAsyncMerge);

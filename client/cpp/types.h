@@ -93,6 +93,17 @@ struct Elements {
   std::optional<Decoding> decoding;
 };
 
+// A tensor that goes with a request's input, and is broadcast to its shape.
+struct Operand {
+  // A TensorView is sent.
+  std::variant<TensorView, StoredInput, FileInput> input;
+  std::vector<Slice> slices = {};
+  // Takes the place of its own.
+  std::optional<Decoding> decoding = {};
+  // Unless it is empty, the sliced elements get this shape. Only axes of size 1 may differ.
+  Shape shape = {};
+};
+
 struct Request {
   // A TensorView is sent. view.h makes one of an array in memory.
   std::variant<TensorView, StoredInput, FileInput> input;
@@ -100,6 +111,13 @@ struct Request {
   std::vector<Slice> slices;
   Reduction reduction;
   Device device = Device::kAny;
+  // Axes of size 1 that are dropped once the input is sliced. All else counts without them.
+  std::vector<int64_t> dropped_axes = {};
+  // docs/semantics.md gives the meaning of each.
+  std::optional<Operand> weights = {};
+  std::optional<Operand> where = {};
+  std::optional<Operand> minus = {};
+  std::optional<Operand> groups = {};
 };
 
 // The bytes of a saved state, which are read a piece at a time.
@@ -225,6 +243,8 @@ struct ServerInfo {
   std::vector<DType> dtypes;
   bool has_data_root = false;
   std::vector<std::string> mounts = {};
+  // `ops` has only those of kAllOps, and this has the later ones too.
+  std::vector<Op> known_ops = {};
 };
 
 }  // namespace sumac

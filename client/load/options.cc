@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "core/plan/plan.h"
+#include "core/plan/sweep_plan.h"
 
 namespace sumac::load {
 namespace {
@@ -61,6 +61,10 @@ absl::Status Check(const Options& options) {
   }
   if (options.batch_size && options.mode != Mode::kBatch) {
     return absl::InvalidArgumentError("--batch-size needs --mode batch");
+  }
+  if (NeedsSweep(options.reduction)) {
+    return absl::InvalidArgumentError(
+        "--op: the load tester has no sum_weights, quantile or histogram");
   }
   ABSL_RETURN_IF_ERROR(CheckSpec(options.input));
   return MakePlan(options.input, options.reduction).status();

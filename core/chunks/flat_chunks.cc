@@ -54,13 +54,20 @@ Shape FlatChunkShape(const TensorSpec& spec, double density) {
   return chunk;
 }
 
-std::shared_ptr<const ChunkedArray> FlatChunks(TensorView view, bool transposed, bool remote) {
+std::shared_ptr<const ChunkedArray> FlatChunks(TensorView view, bool transposed, bool remote,
+                                               const Shape& within) {
   ChunkLayout layout = {.label = "the input",
                         .spec = view.spec,
                         .chunk_shape = FlatChunkShape(view.spec, DensityOf(view)),
                         .short_edges = true,
                         .remote = remote,
                         .sequential = view.source->sequential()};
+  bool cut = false;
+  for (size_t axis = within.size(); axis-- > 0;) {
+    int64_t& size = layout.chunk_shape[axis];
+    size = cut ? 1 : std::min(size, within[axis]);
+    cut |= size < view.spec.shape[axis];
+  }
   if (transposed) {
     std::ranges::reverse(layout.spec.shape);
     std::ranges::reverse(layout.chunk_shape);

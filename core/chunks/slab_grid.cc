@@ -14,8 +14,6 @@ constexpr int64_t kMostSlabBytes = 16 << 20;
 constexpr int64_t kLeastSlabBytes = 1 << 20;
 constexpr int64_t kMostPiecesInSlab = 1024;
 
-int64_t DivideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
-
 // The most indices in one piece.
 int64_t PieceExtent(const Part::Axis& axis) {
   return std::min(axis.range.count, DivideUp(axis.chunk, axis.range.step));
@@ -67,6 +65,26 @@ Shape Piece::ChunkIndex() const {
   return index;
 }
 
+double CountPieces(const ChunkSelection& selection) {
+  double total = 0;
+  for (const Part& part : selection.parts) {
+    double pieces = 1;
+    for (const Part::Axis& axis : part.axes)
+      pieces *= static_cast<double>(DivideUp(axis.range.count, PieceExtent(axis)));
+    total += pieces;
+  }
+  return total;
+}
+
+Shape LargestPiece(std::span<const Part> parts) {
+  Shape piece(parts.front().axes.size(), 1);
+  for (const Part& part : parts) {
+    for (size_t axis = 0; axis < piece.size(); ++axis)
+      piece[axis] = std::max(piece[axis], PieceExtent(part.axes[axis]));
+  }
+  return piece;
+}
+
 const Part& PartAt(const ChunkSelection& selection, int axis, int64_t at) {
   if (axis < 0 || axis != selection.join_axis) return selection.parts.front();
   return std::ranges::upper_bound(selection.parts, at, {},
@@ -113,6 +131,11 @@ SlabGrid::SlabGrid(ChunkSelection selection, std::bitset<kMaxRank> reduced)
   }
 }
 
+SlabGrid::SlabGrid(const Shape& shape, std::bitset<kMaxRank> reduced, Shape slab)
+    : selection_{{DType::kUint8, shape}},
+      reduced_(reduced),
+      series_{{0, {Shape(shape.size()), shape}, std::move(slab)}} {}
+
 void SlabGrid::FindSeries() {
   const Shape& shape = selection_.spec.shape;
   const int join = selection_.join_axis;
@@ -132,16 +155,7 @@ void SlabGrid::FindSeries() {
 
 void SlabGrid::ChooseSlabs(Series& series, std::span<const Part> parts) {
   Shape& slab = series.largest;
-  slab.assign(series.box.shape.size(), 1);
-  for (const Part& part : parts) {
-    double pieces = 1;
-    for (size_t axis = 0; axis < slab.size(); ++axis) {
-      const int64_t extent = PieceExtent(part.axes[axis]);
-      slab[axis] = std::max(slab[axis], extent);
-      pieces *= static_cast<double>(DivideUp(part.axes[axis].range.count, extent));
-    }
-    pieces_ += pieces;
-  }
+  slab = LargestPiece(parts);
   const auto bytes = [&] { return TensorSpec{selection_.spec.dtype, slab}.bytes(); };
   int64_t pieces = 1;
   // Makes the slab up to `factor` times as large, along the last axes of that kind.
@@ -181,7 +195,9 @@ Slab SlabGrid::At(int series, const Shape& origin) const {
     const int64_t at = origin[axis];
     int64_t end = End(series, axis);
     if (const int64_t most = largest(series)[axis]; most < end - at) {
-      end = std::max(along(at).PieceEnd(at), along(at + most).PieceBegin(at + most));
+      end = selection_.parts.empty()
+                ? at + most
+                : std::max(along(at).PieceEnd(at), along(at + most).PieceBegin(at + most));
     }
     slab.box.shape[axis] = end - at;
     if (!reduced_[axis]) continue;

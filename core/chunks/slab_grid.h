@@ -30,6 +30,7 @@
 
 #include "core/chunks/chunked_array.h"
 #include "core/plan/decoder.h"
+#include "core/tensor/box.h"
 
 namespace sumac {
 
@@ -78,14 +79,6 @@ struct ChunkSelection {
   int join_axis = -1;
 };
 
-// In the selection.
-struct Box {
-  Shape origin;
-  Shape shape;
-
-  int64_t elements() const { return TensorSpec{DType::kUint8, shape}.elements(); }
-};
-
 struct Piece {
   const Part* part;
   Box box;
@@ -96,6 +89,12 @@ struct Piece {
 
 // What `box` has of each chunk, part by part, and in row-major order within each.
 std::vector<Piece> PiecesOf(const ChunkSelection& selection, const Box& box);
+
+// About how many pieces there are.
+double CountPieces(const ChunkSelection& selection);
+
+// The most indices that a piece has along each axis.
+Shape LargestPiece(std::span<const Part> parts);
 
 // The part that holds the index `at` of `axis`. Along any but the join axis, that is the first.
 const Part& PartAt(const ChunkSelection& selection, int axis, int64_t at);
@@ -112,6 +111,8 @@ class SlabGrid {
  public:
   // `selection` has elements.
   SlabGrid(ChunkSelection selection, std::bitset<kMaxRank> reduced);
+  // Cuts `shape` into slabs of `slab`, whatever its chunks are. Its selection has no parts.
+  SlabGrid(const Shape& shape, std::bitset<kMaxRank> reduced, Shape slab);
 
   const ChunkSelection& selection() const { return selection_; }
   std::bitset<kMaxRank> reduced() const { return reduced_; }
@@ -123,8 +124,6 @@ class SlabGrid {
   const Shape& largest(int series) const { return series_[series].largest; }
   // Whether some pile has several slabs.
   bool has_tall_piles() const;
-  // About how many pieces there are.
-  double pieces() const { return pieces_; }
 
   Slab First() const { return At(0, Begin(0)); }
   std::optional<Slab> After(const Slab& slab) const;
@@ -148,7 +147,6 @@ class SlabGrid {
   ChunkSelection selection_;
   std::bitset<kMaxRank> reduced_;
   std::vector<Series> series_;
-  double pieces_ = 0;
 };
 
 }  // namespace sumac

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/cpu/kernels/kernels.h"
+#include "core/tensor/box.h"
 
 namespace sumac::cpu {
 namespace {
@@ -48,8 +49,6 @@ constexpr int64_t kWantedTasks = 512;
 constexpr int64_t kLeastPartBytes = 256 << 10;
 constexpr int64_t kLeastPartBytesPerOutput = 512;
 constexpr int64_t kMostPartStates = 1 << 18;
-
-int64_t DivideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
 // An extent near `most` that cuts `size` evenly, in whole vectors where it is long enough.
 int64_t EvenExtent(int64_t size, int64_t most, int64_t lanes) {

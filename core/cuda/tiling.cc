@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "core/tensor/box.h"
 
 namespace sumac::cuda {
 namespace {
@@ -16,15 +17,13 @@ constexpr int64_t kConflictingBytes = 32;
 // A lane with fewer elements than this in a tile costs more to merge than it saves.
 constexpr int64_t kLeastPerLane = 4;
 
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // The size of each piece when `size` is cut evenly into pieces of at most `most`; a multiple of
 // `unit` if that takes no more of them.
 int64_t EvenPiece(int64_t size, int64_t most, int64_t unit = 1) {
   most = std::max<int64_t>(most, 1);
   if (size <= most) return size;
   if (most < unit) unit = 1;
-  return CeilDiv(CeilDiv(size, CeilDiv(size, most / unit * unit)), unit) * unit;
+  return DivideUp(DivideUp(size, DivideUp(size, most / unit * unit)), unit) * unit;
 }
 
 // The least pitch that keeps segments of `bytes` from sharing a chunk, and is `stride` modulo one.
@@ -149,7 +148,7 @@ class Tiler {
     }
     const bool aligned = (t_.skew | bytes | t_.segment_stride) % kChunk == 0;
     t_.most_lead = aligned ? 0 : kChunk - size_;
-    const int64_t chunk_lanes = EvenPiece(CeilDiv(bytes + t_.most_lead, kChunk), threads_);
+    const int64_t chunk_lanes = EvenPiece(DivideUp(bytes + t_.most_lead, kChunk), threads_);
     const int64_t segment_lanes = std::min(segments, threads_ / chunk_lanes);
     t_.chunk_lanes = Divisor::Of(chunk_lanes);
     t_.segment_lanes = Divisor::Of(segment_lanes);
@@ -158,7 +157,7 @@ class Tiler {
         int64_t{tile.outer - 1} * t_.outer_pitch + int64_t{tile.batch} * t_.batch_pitch;
     const int64_t states = t_.many_outputs ? 0 : threads_ * fold_.state_bytes;
     t_.grid.threads = threads_;
-    t_.grid.shared_bytes = std::max(CeilDiv(extent + kChunk - 1, kChunk) * kChunk, states);
+    t_.grid.shared_bytes = std::max(DivideUp(extent + kChunk - 1, kChunk) * kChunk, states);
   }
 
   void SeatThreads() {
@@ -177,21 +176,21 @@ class Tiler {
   void SplitSteps() {
     const Extents& box = t_.box;
     const Extents& tile = t_.tile;
-    t_.outer_tiles = Divisor::Of(CeilDiv(box.outer, tile.outer));
-    t_.batch_tiles = Divisor::Of(CeilDiv(box.batch, tile.batch));
-    t_.depth_tiles = Divisor::Of(CeilDiv(box.depth, tile.depth));
-    t_.width_tiles = Divisor::Of(CeilDiv(box.width, tile.width));
+    t_.outer_tiles = Divisor::Of(DivideUp(box.outer, tile.outer));
+    t_.batch_tiles = Divisor::Of(DivideUp(box.batch, tile.batch));
+    t_.depth_tiles = Divisor::Of(DivideUp(box.depth, tile.depth));
+    t_.width_tiles = Divisor::Of(DivideUp(box.width, tile.width));
     const int64_t patches = far_kept_ * t_.batch_tiles.value * t_.width_tiles.value;
     const int64_t steps = far_reduced_ * t_.outer_tiles.value * t_.depth_tiles.value;
     const int64_t per_step =
-        CeilDiv(tile.outer, t_.outer_lanes) * CeilDiv(tile.depth, t_.depth_lanes.value);
+        DivideUp(tile.outer, t_.outer_lanes) * DivideUp(tile.depth, t_.depth_lanes.value);
     // Half of the wanted blocks are enough to do without partial states.
     const int64_t wanted = std::max<int64_t>(tuning_.wanted_blocks / patches, 1);
     const int64_t steps_each =
-        std::min(CeilDiv(steps, wanted), std::max<int64_t>(fold_.longest_run / per_step, 1));
+        std::min(DivideUp(steps, wanted), std::max<int64_t>(fold_.longest_run / per_step, 1));
     t_.patches = Divisor::Of(patches);
     t_.steps = steps;
-    t_.splits = CeilDiv(steps, steps_each);
+    t_.splits = DivideUp(steps, steps_each);
     t_.grid.blocks = patches * t_.splits;
   }
 
@@ -220,7 +219,7 @@ MergeLaunch PlanMerge(int64_t splits, int64_t outputs, int64_t state_bytes, cons
   launch.splits = splits;
   launch.outputs = outputs;
   launch.outputs_per_block = Divisor::Of(threads / lanes);
-  launch.grid.blocks = CeilDiv(outputs, threads / lanes);
+  launch.grid.blocks = DivideUp(outputs, threads / lanes);
   launch.grid.threads = threads;
   launch.grid.shared_bytes = threads * state_bytes;
   return launch;
@@ -254,7 +253,7 @@ GatherLaunch PlanGather(const std::byte* base, const StridedLayout& layout, int6
   launch.first = offset / launch.unit_bytes;
   launch.count = bytes / launch.unit_bytes;
   launch.grid.threads = tuning.fold_threads;
-  launch.grid.blocks = CeilDiv(launch.count, tuning.fold_threads);
+  launch.grid.blocks = DivideUp(launch.count, tuning.fold_threads);
   return launch;
 }
 

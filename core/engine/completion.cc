@@ -107,7 +107,7 @@ Done WithCompletion(Completion completion, ThreadPool& pool, std::shared_ptr<con
 std::unique_ptr<Stream> WithCompletion(Completion completion, ThreadPool& pool,
                                        std::shared_ptr<const StopSignal> stop,
                                        std::unique_ptr<Stream> stream) {
-  if (!ChangesResults(completion)) return stream;
+  if (completion.verify == nullptr && !ChangesResults(completion)) return stream;
   return std::make_unique<CompletingStream>(
       std::move(stream),
       [completion = std::move(completion), &pool, stop = std::move(stop)](Done done) mutable {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <deque>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -18,16 +17,20 @@
 #include "core/engine/placement.h"
 #include "core/engine/self_check.h"
 #include "core/engine/slab_job.h"
+#include "core/engine/sweep_job.h"
 
 namespace sumac {
 namespace {
 
-constexpr size_t kMostLocalReaders = 64;
-constexpr size_t kMostRemoteReaders = 256;
-
 absl::Status OnlyOnCpuError(std::string_view input) {
   return absl::FailedPreconditionError(absl::StrCat(
       "device is CUDA, but ", input, " input is reduced only on the CPU; name no device"));
+}
+
+absl::Status SweepOnCpuError() {
+  return absl::FailedPreconditionError(
+      "device is CUDA, but operands, windows, absolute, min_count, sum_weights, quantiles and "
+      "histograms are only on the CPU; name no device");
 }
 
 struct Gpu {
@@ -55,33 +58,8 @@ Done Counted(Backlog& backlog, double seconds, Done done) {
 
 struct Engine::Devices {
   explicit Devices(const EngineOptions& options)
-      : job_memory(options.job_memory),
-        cpu(options.threads > 0 ? options.threads : UsableCores()) {}
-
-  // The workers and the readers hand a job's steps to each other, so both stay until it is over.
-  ~Devices() {
-    while (slab_jobs > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-
-  SlabWindow WindowFor(const ResolvedQuery& query) {
-    return SlabWindow::For(query, cpu.pool().threads(), job_memory);
-  }
-
-  void SubmitSlabs(const ResolvedQuery& query, std::shared_ptr<const StopSignal> stop, Done done) {
-    if (query.slabs.grid == nullptr) {
-      Outcome empty;
-      empty.results.push_back({query.results.front()});
-      return std::move(done)(std::move(empty));
-    }
-    const SlabWindow window = WindowFor(query);
-    ++slab_jobs;
-    RunSlabJob(query, window, cpu.pool(), window.remote ? remote_readers : local_readers,
-               std::move(stop),
-               [this, done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
-                 std::move(done)(std::move(outcome));
-                 --slab_jobs;
-               });
-  }
+      : cpu(options.threads > 0 ? options.threads : UsableCores()),
+        slabs(cpu.pool(), options.job_memory) {}
 
   // A GPU that fails its check is kept, as one that is down.
   absl::Status Add(std::unique_ptr<cuda::GpuBackend> backend) {
@@ -161,15 +139,11 @@ struct Engine::Devices {
     };
   }
 
-  const int64_t job_memory;
-  std::atomic<int64_t> slab_jobs = 0;
   Rates cpu_rates;
   bool cpu_measured = false;
   Backlog cpu_backlog;
   CpuBackend cpu;
-  // Apart, so that a store that does not answer holds up no file on the disk.
-  WaitingPool local_readers{kMostLocalReaders};
-  WaitingPool remote_readers{kMostRemoteReaders};
+  SlabRunner slabs;
   // Why `gpus` is empty, if it is.
   std::string no_gpu = "there is no GPU";
   std::atomic<size_t> next_gpu = 0;
@@ -211,8 +185,10 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Create(const EngineOptions& opti
 int64_t Engine::MemoryNeeded(const ResolvedQuery& query) const {
   const Source* source = query.input.source.get();
   int64_t running = 0;
-  if (query.slabs.grid != nullptr) {
-    running = devices_->WindowFor(query).memory_bytes;
+  if (query.sweep != nullptr) {
+    running = SweepMemory(query, devices_->slabs);
+  } else if (query.slabs.grid != nullptr) {
+    running = devices_->slabs.WindowFor(query).memory_bytes;
   } else if (query.slabs.use != SlabInput::kCopy) {
     running = MemoryNeeded(query.plan, source == nullptr || source->sequential());
   }
@@ -222,19 +198,33 @@ int64_t Engine::MemoryNeeded(const ResolvedQuery& query) const {
 void Engine::Submit(ResolvedQuery&& query, const JobOptions& options, Done done) {
   done = WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
                         std::move(done));
-  if (query.slabs.grid == nullptr && query.slabs.use != SlabInput::kCopy) {
+  if (query.sweep != nullptr && options.device != Device::kCuda) {
+    return RunSweep(std::move(query), devices_->slabs, options.stop, std::move(done));
+  }
+  if (query.sweep == nullptr && query.slabs.grid == nullptr &&
+      query.slabs.use != SlabInput::kCopy) {
     return Submit(std::move(query.plan), std::move(query.input.source), options, std::move(done));
   }
   const ResolvedQuery taken = std::move(query);
+  if (taken.sweep != nullptr) return std::move(done)(SweepOnCpuError());
   if (options.device == Device::kCuda)
     return std::move(done)(OnlyOnCpuError("a chunked, joined or remote"));
-  devices_->SubmitSlabs(taken, options.stop, std::move(done));
+  if (taken.slabs.grid != nullptr)
+    return devices_->slabs.Run(taken, false, options.stop, std::move(done));
+  Outcome empty;
+  empty.results.push_back({taken.results.front()});
+  std::move(done)(std::move(empty));
 }
 
 absl::StatusOr<std::unique_ptr<Stream>> Engine::OpenStream(ResolvedQuery&& query,
                                                            const JobOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(auto stream, OpenStream(std::move(query.plan), options));
-  return WithCompletion(std::move(query.completion), devices_->cpu.pool(), options.stop,
+  if (query.sweep != nullptr && options.device == Device::kCuda) return SweepOnCpuError();
+  Completion completion = std::move(query.completion);
+  ABSL_ASSIGN_OR_RETURN(auto stream,
+                        query.sweep != nullptr
+                            ? OpenSweepStream(std::move(query), devices_->slabs, options.stop)
+                            : OpenStream(std::move(query.plan), options));
+  return WithCompletion(std::move(completion), devices_->cpu.pool(), options.stop,
                         std::move(stream));
 }
 
@@ -312,7 +302,7 @@ void Engine::PostTurns(absl::AnyInvocable<bool()> turn) {
 }
 
 void Engine::PostRemote(absl::AnyInvocable<void() &&> task) {
-  devices_->remote_readers.Post(std::move(task));
+  devices_->slabs.remote_readers().Post(std::move(task));
 }
 
 int Engine::threads() const { return devices_->cpu.pool().threads(); }

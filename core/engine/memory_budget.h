@@ -24,6 +24,11 @@ constexpr int64_t CappedSum(std::initializer_list<int64_t> sizes) {
   return sum;
 }
 
+constexpr int64_t CappedProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return CappedSum({__builtin_mul_overflow(a, b, &product) ? INT64_MAX : product});
+}
+
 class Reservation;
 
 // Thread-safe. Outlives its reservations.

@@ -59,7 +59,7 @@ absl::StatusOr<Rates> MeasureCpu(Backend& cpu) {
   Rates rates;
   // Each kind of state is timed on the first of these dtypes that has it.
   for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kComplex64}) {
-    for (const Op op : kKnownOps) {
+    for (const Op op : kAllOps) {
       const absl::StatusOr<Plan> plan = SamplePlan(op, dtype, kSampleBytes);
       if (!plan.ok()) continue;
       double& rate = rates.per_state_byte[static_cast<size_t>(plan->states[0])];

@@ -75,7 +75,7 @@ absl::Status CheckAgreement(Backend& gpu, Backend& cpu) {
     const TensorSpec spec = {dtype, {kRows, kColumns}};
     ABSL_ASSIGN_OR_RETURN(const Buffer input, MakeInput(spec));
     Reduction reduction;
-    for (const Op op : kKnownOps) {
+    for (const Op op : kAllOps) {
       if (MakePlan(spec, {.ops = {op}}).ok()) reduction.ops.push_back(op);
     }
     for (const int64_t axis : {0, 1}) {

@@ -9,10 +9,10 @@
 
 #include "absl/status/status_macros.h"
 #include "core/cpu/tile_folder.h"
-#include "core/engine/box_runs.h"
 #include "core/engine/memory_budget.h"
 #include "core/ops/extremes.h"
 #include "core/ops/visit_state.h"
+#include "core/tensor/box.h"
 
 namespace sumac {
 namespace {
@@ -165,7 +165,7 @@ class FoldSink::Work final : public SlabWork {
       needed_ = tile_.first_output + tile_.outputs;
       if (needed_ > allowed) break;
       ABSL_RETURN_IF_ERROR(MergePatch());
-      progress_ = ++patch_ == tiling.patches() ? kComplete : needed_;
+      progress_ = ++patch_ == tiling.patches() ? kComplete : needed_.load();
       needed_ = step_ = 0;
     }
     return absl::OkStatus();

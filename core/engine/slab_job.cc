@@ -5,13 +5,13 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
 #include "core/chunks/placing.h"
-#include "core/engine/slab_sinks.h"
 #include "core/storage/waiting.h"
 
 namespace sumac {
@@ -48,28 +48,32 @@ struct Group {
   PieceGroup pieces;
   size_t count;
   Bytes room;
+  const SlabFeed* feed;
 };
 
 struct LiveSlab {
   Slab slab;
-  std::vector<Piece> pieces;
   std::shared_ptr<Buffer> pile;
+  // Those of one feed after another, and where each feed's end.
+  std::vector<Piece> pieces;
+  std::vector<size_t> feed_ends;
   // The pieces whose reading has begun, and those that are in `values`.
   size_t asked = 0;
   size_t placed = 0;
   std::deque<Group> read;
   // Only the oldest slabs have one.
-  Bytes values;
+  std::optional<Bytes> values;
   std::unique_ptr<SlabWork> work;
-  bool worked_on = false;
+  int64_t workers = 0;
   // The work's, as of its last turn.
   int64_t progress = 0;
   int64_t needed = 0;
+  int64_t spare = 0;
 };
 
 class SlabJob : public std::enable_shared_from_this<SlabJob> {
  public:
-  SlabJob(std::shared_ptr<const SlabGrid> grid, std::unique_ptr<SlabSink> sink, Buffer memory,
+  SlabJob(SlabCourse course, std::unique_ptr<SlabSink> sink, Buffer memory,
           const SlabWindow& window, ThreadPool& workers, WaitingPool& readers,
           std::shared_ptr<const StopSignal> stop, Done done)
       : window_(window),
@@ -80,13 +84,13 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
         done_(std::move(done)) {
     Bytes rest = memory.span();
     state_ =
-        std::make_unique<State>(State{.grid = std::move(grid),
+        std::make_unique<State>(State{.course = std::move(course),
                                       .sink = std::move(sink),
                                       .memory = std::move(memory),
                                       .scratch = {rest, window.runners, window.scratch_bytes},
                                       .slab_buffers = {rest, window.slabs, window.slab_bytes},
                                       .group_buffers = {rest, window.groups, window.group_bytes}});
-    state_->next = state_->grid->First();
+    state_->next = state_->course.grid->First();
   }
 
   void Start() { Settle(std::unique_lock(mutex_), absl::OkStatus()); }
@@ -97,7 +101,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
 
   // All that must be freed before the job reports.
   struct State {
-    std::shared_ptr<const SlabGrid> grid;
+    SlabCourse course;
     std::unique_ptr<SlabSink> sink;
     Buffer memory;
     Spares scratch;
@@ -143,38 +147,51 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     int64_t count = 0;
     for (LiveSlab& live : state_->slabs) {
       if (++count > window_.slabs) break;
-      if (live.values.empty()) live.values = state_->slab_buffers.Take();
+      if (!live.values) live.values = state_->slab_buffers.Take();
     }
   }
 
+  void AddSlab() {
+    auto& [course, sink, memory, scratch, slab_buffers, group_buffers, slabs, next, pile] = *state_;
+    if (next->first) pile = std::make_shared<Buffer>();
+    LiveSlab& live = slabs.emplace_back(*next, next->last ? std::move(pile) : pile);
+    for (const SlabFeed& feed : course.feeds) {
+      std::ranges::move(PiecesOf(*feed.selection, feed.Of(next->box)),
+                        std::back_inserter(live.pieces));
+      live.feed_ends.push_back(live.pieces.size());
+    }
+    next = course.grid->After(*next);
+  }
+
   void StartReads() {
-    auto& [grid, sink, memory, scratch, slab_buffers, group_buffers, slabs, next, pile] = *state_;
-    while (groups_ < window_.groups && reads_ < window_.reads) {
-      if (slabs.empty() || slabs.back().asked == slabs.back().pieces.size()) {
-        if (!next) break;
-        if (next->first) pile = std::make_shared<Buffer>();
-        slabs.push_back(
-            {*next, PiecesOf(grid->selection(), next->box), next->last ? std::move(pile) : pile});
-        next = grid->After(*next);
-      }
+    const std::vector<SlabFeed>& feeds = state_->course.feeds;
+    Slabs& slabs = state_->slabs;
+    if (feeds.empty()) {
+      while (state_->next && std::ssize(slabs) < window_.slabs) AddSlab();
+      return;
+    }
+    const auto all_asked = [&] {
+      return slabs.empty() || slabs.back().asked == slabs.back().pieces.size();
+    };
+    while (groups_ < window_.groups && reads_ < window_.reads && (state_->next || !all_asked())) {
+      if (all_asked()) AddSlab();
       LiveSlab& live = slabs.back();
+      const SlabFeed& feed =
+          feeds[std::ranges::upper_bound(live.feed_ends, live.asked) - live.feed_ends.begin()];
       const auto pieces =
           LeadingGroup(std::span(live.pieces).subspan(live.asked), window_.pieces_in_group);
-      const Bytes room = group_buffers.Take();
+      const Bytes room = state_->group_buffers.Take();
       live.asked += pieces.size();
       ++groups_;
       ++reads_;
       readers_.Post([self = shared_from_this(), &live,
-                     group = Group{PieceGroup(pieces), pieces.size(), room}]() mutable {
+                     group = Group{PieceGroup(pieces), pieces.size(), room, &feed}]() mutable {
         self->Read(live, std::move(group));
       });
     }
-    const bool all_asked =
-        !next && (slabs.empty() || slabs.back().asked == slabs.back().pieces.size());
-    if (all_asked && reads_ == 0 && !std::exchange(verifying_, true)) {
+    if (!state_->next && all_asked() && reads_ == 0 && !std::exchange(verifying_, true)) {
       ++reads_;
-      readers_.Post(
-          [self = shared_from_this(), &parts = grid->selection().parts] { self->Verify(parts); });
+      readers_.Post([self = shared_from_this(), &feeds] { self->Verify(feeds); });
     }
   }
 
@@ -187,15 +204,19 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     Settle(std::move(lock), read);
   }
 
-  void Verify(const std::vector<Part>& parts) {
+  void Verify(const std::vector<SlabFeed>& feeds) {
     const StopScope scope(&stop_);
-    std::vector<absl::Status> verdicts(parts.size());
-    ForEachAtOnce(parts.size(), window_.remote ? kVerifiedAtOnce : 1,
-                  [&](size_t i) { verdicts[i] = parts[i].array->Verify(); });
-    for (const absl::Status& verdict : verdicts) verdicts.front().Update(verdict);
+    absl::Status verified;
+    for (const SlabFeed& feed : feeds) {
+      const std::vector<Part>& parts = feed.selection->parts;
+      std::vector<absl::Status> verdicts(parts.size());
+      ForEachAtOnce(parts.size(), window_.remote ? kVerifiedAtOnce : 1,
+                    [&](size_t i) { verdicts[i] = parts[i].array->Verify(); });
+      for (const absl::Status& verdict : verdicts) verified.Update(verdict);
+    }
     Lock lock(mutex_);
     --reads_;
-    Settle(std::move(lock), verdicts.front());
+    Settle(std::move(lock), verified);
   }
 
   // How far the work on a slab may go.
@@ -203,21 +224,22 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     const Slabs& slabs = state_->slabs;
     if (live == slabs.begin()) return SlabWork::kComplete;
     if (std::prev(live)->pile == live->pile) return std::prev(live)->progress;
-    return state_->grid->series_share_outputs() && slabs.front().slab.series != live->slab.series
+    return state_->course.grid->series_share_outputs() &&
+                   slabs.front().slab.series != live->slab.series
                ? 0
                : SlabWork::kComplete;
   }
 
   bool CanWorkOn(Slabs::iterator live) const {
-    return live->placed == live->pieces.size() && !live->worked_on && live->needed <= Allowed(live);
+    if (live->workers > 0) return live->spare > 0;
+    return live->placed == live->pieces.size() && live->needed <= Allowed(live);
   }
 
   // How many turns could be taken now.
   int64_t Runnable() const {
     int64_t count = 0;
-    for (auto live = state_->slabs.begin(); live != state_->slabs.end() && !live->values.empty();
-         ++live) {
-      count += std::ssize(live->read) + (CanWorkOn(live) ? 1 : 0);
+    for (auto live = state_->slabs.begin(); live != state_->slabs.end() && live->values; ++live) {
+      count += std::ssize(live->read) + (CanWorkOn(live) ? std::max<int64_t>(live->spare, 1) : 0);
     }
     return count;
   }
@@ -228,9 +250,8 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     Lock lock(mutex_);
     Slabs& slabs = state_->slabs;
     auto live = slabs.begin();
-    while (live != slabs.end() && !live->values.empty() && live->read.empty() && !CanWorkOn(live))
-      ++live;
-    const bool found = outcome.ok() && status_.ok() && live != slabs.end() && !live->values.empty();
+    while (live != slabs.end() && live->values && live->read.empty() && !CanWorkOn(live)) ++live;
+    const bool found = outcome.ok() && status_.ok() && live != slabs.end() && live->values;
     if (found) {
       ++busy_runners_;
       outcome = live->read.empty() ? WorkOn(live, lock) : Place(*live, lock);
@@ -249,7 +270,8 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     const Group group = std::move(live.read.front());
     live.read.pop_front();
     lock.unlock();
-    const absl::Status placed = group.pieces.Place(live.slab.box, live.values.data(), scratch);
+    const absl::Status placed = group.pieces.Place(
+        group.feed->Of(live.slab.box), live.values->data() + group.feed->offset, scratch);
     lock.lock();
     state_->scratch.Return(scratch);
     state_->group_buffers.Return(group.room);
@@ -259,32 +281,39 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   }
 
   absl::Status WorkOn(Slabs::iterator live, Lock& lock) {
-    const TensorSpec& whole = state_->grid->selection().spec;
-    const int64_t elements = live->slab.box.elements();
+    const SlabCourse& course = state_->course;
     const int64_t allowed = Allowed(live);
     SlabSink& sink = *state_->sink;
-    live->worked_on = true;
+    ++live->workers;
+    --live->spare;
     lock.unlock();
     const absl::Status worked = [&]() -> absl::Status {
       if (live->work == nullptr) {
         ABSL_ASSIGN_OR_RETURN(
-            live->work, sink.Begin(live->slab, live->values.first(elements * SizeOf(whole.dtype)),
+            live->work, sink.Begin(live->slab, live->values->first(FilledBytes(course, live->slab)),
                                    *live->pile));
       }
       return live->work->Advance(allowed);
     }();
     lock.lock();
     ABSL_RETURN_IF_ERROR(worked);
-    live->worked_on = false;
     live->progress = live->work->progress();
     live->needed = live->work->needed();
-    if (live->progress != SlabWork::kComplete) return absl::OkStatus();
-    state_->slab_buffers.Return(live->values);
+    live->spare = course.shared ? live->work->spare() : 0;
+    if (--live->workers > 0 || live->progress != SlabWork::kComplete) return absl::OkStatus();
+    elements_done_ += live->slab.box.elements();
+    state_->slab_buffers.Return(*live->values);
     state_->slabs.erase(live);
-    elements_done_ += elements;
-    if (caller_ != nullptr)
-      caller_->Report(static_cast<double>(elements_done_) / static_cast<double>(whole.elements()));
+    const double share = static_cast<double>(elements_done_) /
+                         static_cast<double>(course.grid->selection().spec.elements());
+    if (caller_ != nullptr) caller_->Report((course.pass + share) / course.passes);
     return absl::OkStatus();
+  }
+
+  static int64_t FilledBytes(const SlabCourse& course, const Slab& slab) {
+    if (course.feeds.empty()) return 0;
+    const SlabFeed& last = course.feeds.back();
+    return last.offset + last.Of(slab.box).elements() * SizeOf(last.selection->spec.dtype);
   }
 
   const SlabWindow window_;
@@ -311,16 +340,45 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
 
 }  // namespace
 
-void RunSlabJob(const ResolvedQuery& query, const SlabWindow& window, ThreadPool& workers,
-                WaitingPool& readers, std::shared_ptr<const StopSignal> stop, Done done) {
-  absl::StatusOr<std::unique_ptr<SlabSink>> sink = SlabSink::Create(query);
-  if (!sink.ok()) return std::move(done)(sink.status());
+SlabRunner::~SlabRunner() {
+  while (jobs_ > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+void SlabRunner::Run(SlabCourse course, const SlabWindow& window, std::unique_ptr<SlabSink> sink,
+                     std::shared_ptr<const StopSignal> stop, Done done) {
   // One block, since the allocator keeps that for the next job, and fresh pages are slow.
   absl::StatusOr<Buffer> memory = Buffer::Allocate(window.buffer_bytes());
-  if (!memory.ok()) return std::move(done)(memory.status());
-  std::make_shared<SlabJob>(query.slabs.grid, *std::move(sink), *std::move(memory), window, workers,
-                            readers, std::move(stop), std::move(done))
+  if (!memory.ok()) {
+    sink = nullptr;
+    return std::move(done)(memory.status());
+  }
+  WaitingPool& readers = course.piped    ? pipe_readers_
+                         : window.remote ? remote_readers_
+                                         : local_readers_;
+  ++jobs_;
+  std::make_shared<SlabJob>(
+      std::move(course), std::move(sink), *std::move(memory), window, workers_, readers,
+      std::move(stop),
+      [this, done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
+        std::move(done)(std::move(outcome));
+        --jobs_;
+      })
       ->Start();
+}
+
+SlabWindow SlabRunner::WindowFor(const ResolvedQuery& query) const {
+  return WindowFor(SlabCourse::Of(query.slabs.grid), [&](const SlabWindow& window) {
+    return SlabSink::MemoryNeeded(query, window.slabs);
+  });
+}
+
+void SlabRunner::Run(const ResolvedQuery& query, bool piped, std::shared_ptr<const StopSignal> stop,
+                     Done done) {
+  absl::StatusOr<std::unique_ptr<SlabSink>> sink = SlabSink::Create(query);
+  if (!sink.ok()) return std::move(done)(sink.status());
+  SlabCourse course = SlabCourse::Of(query.slabs.grid);
+  course.piped = piped;
+  Run(std::move(course), WindowFor(query), *std::move(sink), std::move(stop), std::move(done));
 }
 
 }  // namespace sumac

@@ -4,8 +4,8 @@
 
 #include "absl/status/status_macros.h"
 #include "core/cpu/ordered_fold.h"
-#include "core/engine/box_runs.h"
 #include "core/engine/slab_fold.h"
+#include "core/tensor/box.h"
 
 namespace sumac {
 namespace {

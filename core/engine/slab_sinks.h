@@ -3,6 +3,7 @@
 #ifndef SUMAC_CORE_ENGINE_SLAB_SINKS_H_
 #define SUMAC_CORE_ENGINE_SLAB_SINKS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -28,10 +29,12 @@ class SlabWork {
   int64_t progress() const { return progress_; }
   // What must be allowed for another turn to be of use.
   int64_t needed() const { return needed_; }
+  // In a course of shared slabs, how many turns could be taken at once beside those under way.
+  virtual int64_t spare() const { return 0; }
 
  protected:
-  int64_t progress_ = 0;
-  int64_t needed_ = 0;
+  std::atomic<int64_t> progress_ = 0;
+  std::atomic<int64_t> needed_ = 0;
 };
 
 // The work on different slabs may run at once.
@@ -43,7 +46,8 @@ class SlabSink {
 
   virtual ~SlabSink() = default;
 
-  // The slabs of a pile share `pile`, which is empty at first. The arguments outlive the result.
+  // `values` has the slab's part of each feed. The slabs of a pile share `pile`, which is empty at
+  // first. The arguments outlive the result.
   virtual absl::StatusOr<std::unique_ptr<SlabWork>> Begin(const Slab& slab,
                                                           std::span<const std::byte> values,
                                                           Buffer& pile) = 0;

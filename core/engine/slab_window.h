@@ -1,17 +1,55 @@
-// How much of a job on slabs is under way at once. That never changes a result.
+// What a job on slabs reads, and how much of it is under way at once. That never changes a result.
 
 #ifndef SUMAC_CORE_ENGINE_SLAB_WINDOW_H_
 #define SUMAC_CORE_ENGINE_SLAB_WINDOW_H_
 
 #include <cstdint>
+#include <memory>
+#include <vector>
 
-#include "core/query/query.h"
+#include "absl/functional/function_ref.h"
+#include "core/chunks/slab_grid.h"
 
 namespace sumac {
 
+// A tensor of which each slab gets its part.
+struct SlabFeed {
+  // What a slab has of it.
+  Box Of(const Box& slab) const;
+
+  std::shared_ptr<const ChunkSelection> selection;
+  // For each of its axes, the grid's; or -1 for one of size 1.
+  Shape axes;
+  // Where it begins in a slab's buffer.
+  int64_t offset = 0;
+};
+
+struct SlabCourse {
+  // The grid's own selection is its one feed.
+  static SlabCourse Of(std::shared_ptr<const SlabGrid> grid);
+
+  void AddFeed(std::shared_ptr<const ChunkSelection> selection, Shape axes);
+
+  std::shared_ptr<const SlabGrid> grid;
+  std::vector<SlabFeed> feeds;
+  // Of the buffer of a slab.
+  int64_t slab_bytes = 0;
+  // Whether slabs are so large that all workers share one.
+  bool shared = false;
+  // Whether a feed waits for a caller to send it.
+  bool piped = false;
+  // Progress is reported as that of this pass of so many.
+  int pass = 0;
+  int passes = 1;
+};
+
 struct SlabWindow {
+  // What the job's sink allocates in a window, results included.
+  using SinkMemory = absl::FunctionRef<int64_t(const SlabWindow&)>;
+
   // As wide as is of use, or as fits in `room` bytes. The narrowest may take more.
-  static SlabWindow For(const ResolvedQuery& query, int threads, int64_t room);
+  static SlabWindow For(const SlabCourse& course, SinkMemory sink_memory, int threads,
+                        int64_t room);
 
   static int64_t Aligned(int64_t bytes) { return (bytes + 63) / 64 * 64; }
   // Of all the buffers below.

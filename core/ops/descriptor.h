@@ -36,6 +36,8 @@ struct OpDescriptor {
   // For float inputs. core/plan/op_rules.cc chooses the twin that other dtypes need.
   StateKind state = StateKind::kSum;
   Ending ending;
+  // If set, only a sweep answers it, and core/plan/sweep_plan.cc chooses its states.
+  bool needs_sweep = false;
 };
 
 // Gives no name for a value that is no op.
@@ -77,6 +79,12 @@ constexpr OpDescriptor Describe(Op op) {
       return {"count", Gives::kCount, StateKind::kNanCount, {.complement = true}};
     case Op::kCountNonfinite:
       return {"count_nonfinite", Gives::kCount, StateKind::kNonfiniteCount};
+    case Op::kSumWeights:
+      return {.name = "sum_weights", .gives = Gives::kCount, .needs_sweep = true};
+    case Op::kQuantile:
+      return {.name = "quantile", .gives = Gives::kReal, .needs_sweep = true};
+    case Op::kHistogram:
+      return {.name = "histogram", .gives = Gives::kCount, .needs_sweep = true};
   }
   return {};
 }

@@ -30,6 +30,9 @@ enum class Op : uint8_t {
   kLogsumexp,
   kCount,
   kCountNonfinite,
+  kSumWeights,
+  kQuantile,
+  kHistogram,
 };
 
 // The ops that every server has. The list never grows.

@@ -1,1 +1,3 @@
-sumac_library(sumac_plan SOURCES decoder.cc op_rules.cc plan.cc DEPS sumac_ops)
+sumac_library(sumac_plan
+  SOURCES decoder.cc op_rules.cc plan.cc sweep_checks.cc sweep_plan.cc
+  DEPS sumac_ops)

@@ -71,8 +71,9 @@ StateKind StateFor(StateKind state, Ending ending, const TensorSpec& input, DTyp
 }  // namespace
 
 absl::StatusOr<OpChoice> ChooseForOp(Op op, const TensorSpec& input, const Reduction& reduction) {
-  const auto [name, gives, state, ending] = Describe(op);
-  if (IsComplex(input.dtype) && gives != Gives::kTotal && gives != Gives::kMean) {
+  const auto [name, gives, state, ending, needs_sweep] = Describe(op);
+  if (IsComplex(input.dtype) && gives != Gives::kTotal && gives != Gives::kMean &&
+      op != Op::kSumWeights) {
     return absl::InvalidArgumentError(absl::StrCat("ops has ", name, ", which the dtype ",
                                                    DTypeName(input.dtype),
                                                    " lacks; it has sum, mean and prod"));

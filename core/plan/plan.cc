@@ -8,12 +8,10 @@
 #include "core/ops/descriptor.h"
 #include "core/ops/visit_state.h"
 #include "core/plan/op_rules.h"
+#include "core/plan/sweep_plan.h"
 
 namespace sumac {
 namespace {
-
-// Beyond any memory, and low enough that the bytes of all results and states add up in 64 bits.
-constexpr int64_t kMaxOutputs = int64_t{1} << 50;
 
 absl::Status CheckOptions(const TensorSpec& input, const Reduction& reduction) {
   if (reduction.ops.empty()) {
@@ -93,16 +91,9 @@ absl::Status PlanResult(Op op, const Reduction& reduction, const Shape& shape, P
 }
 
 absl::StatusOr<Plan> PlanAll(const TensorSpec& input, const Reduction& reduction) {
-  ABSL_RETURN_IF_ERROR(CheckSpec(input));
-  ABSL_RETURN_IF_ERROR(CheckOptions(input, reduction));
+  ABSL_ASSIGN_OR_RETURN(Plan plan, BeginPlan(input, reduction));
   ABSL_ASSIGN_OR_RETURN(const auto axes,
                         ReducedAxes(static_cast<int>(input.shape.size()), reduction));
-  Plan plan;
-  plan.input = input;
-  if (reduction.decoding) {
-    ABSL_ASSIGN_OR_RETURN(Decoder decoder, Decoder::Of(input, *reduction.decoding));
-    plan.decoder = std::make_shared<const Decoder>(std::move(decoder));
-  }
   plan.skip_nan = reduction.skip_nan && (IsFloat(plan.dtype()) || IsComplex(plan.dtype()));
   const Shape shape = PlanLoops(axes, reduction.keep_dims, plan);
   for (const Op op : reduction.ops) ABSL_RETURN_IF_ERROR(PlanResult(op, reduction, shape, plan));
@@ -124,7 +115,7 @@ int64_t Plan::result_bytes() const {
 absl::StatusOr<std::bitset<kMaxRank>> ReducedAxes(int rank, const Reduction& reduction) {
   std::bitset<kMaxRank> axes;
   if (rank == 0) return axes;
-  if (reduction.axes.empty() && !reduction.noop_with_empty_axes) {
+  if (reduction.axes.empty() && !reduction.noop_with_empty_axes && reduction.windows.empty()) {
     for (int axis = 0; axis < rank; ++axis) axes.set(axis);
   }
   for (const int64_t axis : reduction.axes) {
@@ -138,14 +129,32 @@ absl::StatusOr<std::bitset<kMaxRank>> ReducedAxes(int rank, const Reduction& red
   return axes;
 }
 
+absl::StatusOr<Plan> BeginPlan(const TensorSpec& input, const Reduction& reduction) {
+  ABSL_RETURN_IF_ERROR(CheckSpec(input));
+  ABSL_RETURN_IF_ERROR(CheckOptions(input, reduction));
+  Plan plan;
+  plan.input = input;
+  if (reduction.decoding) {
+    ABSL_ASSIGN_OR_RETURN(Decoder decoder, Decoder::Of(input, *reduction.decoding));
+    plan.decoder = std::make_shared<const Decoder>(std::move(decoder));
+  }
+  return plan;
+}
+
+absl::Status CheckArgsHaveElements(const Plan& plan) {
+  const auto arg = std::ranges::find_if(plan.results, IsArg, &ResultPlan::op);
+  if (plan.reduced != 0 || arg == plan.results.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("ops has ", OpName(arg->op),
+                   ", which has no answer over an empty axis, and axes selects one of shape ",
+                   ShapeText(plan.input.shape)));
+}
+
 absl::StatusOr<Plan> MakePlan(const TensorSpec& input, const Reduction& reduction) {
+  if (NeedsSweep(reduction)) return MakeSweepPlan(input, reduction, {});
   absl::StatusOr<Plan> plan = PlanAll(input, reduction);
-  const auto arg = std::ranges::find_if(reduction.ops, IsArg);
-  if (plan.ok() && plan->reduced == 0 && arg != reduction.ops.end()) {
-    plan = absl::InvalidArgumentError(
-        absl::StrCat("ops has ", OpName(*arg),
-                     ", which has no answer over an empty axis, and axes selects one of shape ",
-                     ShapeText(input.shape)));
+  if (plan.ok()) {
+    ABSL_RETURN_IF_ERROR(CheckArgsHaveElements(*plan));
   }
   return plan;
 }

@@ -18,6 +18,11 @@
 
 namespace sumac {
 
+struct SweepPlan;
+
+// Beyond any memory, and low enough that the bytes of all results and states add up in 64 bits.
+inline constexpr int64_t kMaxOutputs = int64_t{1} << 50;
+
 struct Dimension {
   int64_t size = 1;
   bool reduced = false;
@@ -32,8 +37,10 @@ struct ResultPlan {
   Finishing finishing;
   // Indices into Plan::states: the state to finish, and the one that counts the NaNs and missing
   // elements that it left out, or -1 where that count is not needed.
+  // A sweep has its tallies here instead, and the second counts the elements that were kept.
   int state = 0;
   int nan_count = -1;
+  int64_t min_count = 0;
 };
 
 struct Plan {
@@ -56,6 +63,9 @@ struct Plan {
   absl::InlinedVector<ResultPlan, 1> results;
   // If set, nothing is finished. There is a result for each of `states`, which holds their bytes.
   bool gives_states = false;
+  // If set, it takes the place of `dims` and `states`, and only Engine's methods for a query run
+  // it.
+  std::shared_ptr<const SweepPlan> sweep;
 
   // Of the elements that are folded.
   DType dtype() const { return decoder == nullptr ? input.dtype : decoder->dtype; }
@@ -69,6 +79,11 @@ absl::StatusOr<Plan> MakePlan(const TensorSpec& input, const Reduction& reductio
 
 // The same plan with `gives_states` set. An arg may then be over an empty axis.
 absl::StatusOr<Plan> MakePlanOfStates(const TensorSpec& input, const Reduction& reduction);
+
+// The first and the last step of any plan: checks the options that all have and makes the decoder;
+// and refuses an arg over an empty axis.
+absl::StatusOr<Plan> BeginPlan(const TensorSpec& input, const Reduction& reduction);
+absl::Status CheckArgsHaveElements(const Plan& plan);
 
 // Which axes of a tensor of `rank` are reduced. Fails with InvalidArgument if one is out of range.
 absl::StatusOr<std::bitset<kMaxRank>> ReducedAxes(int rank, const Reduction& reduction);

@@ -3,6 +3,7 @@
 #ifndef SUMAC_CORE_PLAN_REDUCTION_H_
 #define SUMAC_CORE_PLAN_REDUCTION_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -16,6 +17,23 @@ namespace sumac {
 
 inline constexpr int kMaxOps = 32;
 
+inline constexpr int64_t kMaxGroups = int64_t{1} << 24;
+inline constexpr int kMaxQuantiles = 1024;
+inline constexpr int kMaxBins = 65536;
+
+// Cuts an axis into runs of `size`, each of which is reduced alone.
+struct Window {
+  int64_t axis = 0;
+  int64_t size = 1;
+};
+
+// What a quantile is if it falls between two elements. The names are NumPy's.
+enum class QuantileMethod : uint8_t { kLinear, kLower, kHigher, kNearest, kMidpoint };
+
+// In the order of the enum.
+inline constexpr std::array<std::string_view, 5> kQuantileMethodNames = {
+    "linear", "lower", "higher", "nearest", "midpoint"};
+
 // docs/semantics.md gives the meaning of each field.
 struct Reduction {
   std::vector<Op> ops;
@@ -28,6 +46,17 @@ struct Reduction {
   std::optional<Quantization> result_quantization;
   // Takes the place of a file's or a stored tensor's own.
   std::optional<Decoding> decoding = {};
+  std::vector<Window> windows = {};
+  bool absolute = false;
+  int64_t min_count = 0;
+  // For a request with groups. By default it is the highest label and one.
+  std::optional<int64_t> group_count = {};
+  // For Op::kQuantile, which is exact without a `relative_error`.
+  std::vector<double> q = {};
+  QuantileMethod method = QuantileMethod::kLinear;
+  std::optional<double> relative_error = {};
+  // The edges for Op::kHistogram.
+  std::vector<double> bins = {};
 };
 
 // Where a part lies in the tensor that it was cut from. Both have an entry for each of its axes.
@@ -38,11 +67,8 @@ struct Place {
 
 // Asks for the state of a reduction in place of its results. docs/states.md describes states.
 struct PartialOptions {
-  // The args need it, and count in the whole tensor.
+  // The args and windows need it, and count in the whole tensor.
   std::optional<Place> place;
-  // Axes of size 1 that are dropped once the input is sliced, as an index drops them in NumPy.
-  // Everything else then counts without them.
-  std::vector<int64_t> dropped_axes;
 };
 
 // Where a reduction runs. kAny leaves the choice to the engine.

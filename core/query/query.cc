@@ -13,6 +13,7 @@
 #include "core/ops/descriptor.h"
 #include "core/query/fortran_args.h"
 #include "core/query/select.h"
+#include "core/query/sweep_query.h"
 #include "core/query/transpose.h"
 
 namespace sumac {
@@ -20,20 +21,6 @@ namespace {
 
 // For the run of states that BlockStates holds.
 constexpr int64_t kRunBytes = 256 << 10;
-
-absl::Status DropAxes(std::span<const int64_t> axes, Shape& shape) {
-  Shape marked = shape;
-  for (const int64_t axis : axes) {
-    if (axis < 0 || axis >= std::ssize(shape) || shape[axis] != 1) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("dropped_axes has ", axis,
-                       ", which is no axis of size 1 in the sliced shape ", ShapeText(shape)));
-    }
-    marked[axis] = -1;
-  }
-  shape.assign(marked.begin(), std::ranges::remove(marked, -1).begin());
-  return absl::OkStatus();
-}
 
 // An arg over several axes gives the first of equal values in row-major order. Which that is cannot
 // be told from the first in another order.
@@ -90,22 +77,15 @@ absl::Status ResolveResults(const TensorSpec& asked, bool fortran_order, Resolve
   return absl::OkStatus();
 }
 
-absl::Status ResolveState(TensorSpec asked, bool fortran_order, const PartialOptions& partial,
-                          ResolvedQuery& resolved) {
-  ABSL_RETURN_IF_ERROR(DropAxes(partial.dropped_axes, asked.shape));
+absl::Status ResolveState(const TensorSpec& asked, bool fortran_order,
+                          const PartialOptions& partial, ResolvedQuery& resolved) {
   ABSL_ASSIGN_OR_RETURN(StateQuery query, StateQuery::Of(asked, resolved.reduction, partial.place));
-  resolved.input.spec.shape = asked.shape;
   if (fortran_order) {
-    std::ranges::reverse(resolved.input.spec.shape);
     fortran_order =
         Mirror(NeedsRowMajorOrder(resolved.reduction, asked.shape, query.axes), resolved);
   }
   ABSL_ASSIGN_OR_RETURN(resolved.plan, MakePlanOfStates(resolved.input.spec, resolved.reduction));
-  const auto format = std::make_shared<StateFormat>(std::move(query));
-  resolved.results.push_back({DType::kUint8, {format->size()}});
-  resolved.memory_bytes += format->size() + kRunBytes;
-  resolved.completion.states.emplace(
-      format, asked.shape, partial.place ? partial.place->origin : Shape(), fortran_order);
+  AskForState(std::move(query), asked.shape, partial, fortran_order, resolved);
   return absl::OkStatus();
 }
 
@@ -125,6 +105,11 @@ absl::StatusOr<std::bitset<kMaxRank>> AxesOfGrid(const Shape& shape, const Reduc
 absl::Status ResolvePlan(const Query& query, bool fortran_order, ResolvedQuery& resolved) {
   TensorSpec asked = resolved.input.spec;
   if (fortran_order) std::ranges::reverse(asked.shape);
+  if (!query.dropped_axes.empty()) {
+    ABSL_RETURN_IF_ERROR(DropAxes(query.dropped_axes, asked.shape));
+    resolved.input.spec.shape = asked.shape;
+    if (fortran_order) std::ranges::reverse(resolved.input.spec.shape);
+  }
   return query.partial ? ResolveState(asked, fortran_order, *query.partial, resolved)
                        : ResolveResults(asked, fortran_order, resolved);
 }
@@ -150,13 +135,35 @@ absl::Status ResolveChunked(const Block& block, const Query& query, ResolvedQuer
   ABSL_RETURN_IF_ERROR(ResolvePlan(query, false, resolved));
   if (selection.parts.empty()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const auto axes,
-                        AxesOfGrid(selection.spec.shape, resolved.reduction,
-                                   query.partial.value_or(PartialOptions()).dropped_axes));
+                        AxesOfGrid(selection.spec.shape, resolved.reduction, query.dropped_axes));
   resolved.slabs.grid = std::make_shared<SlabGrid>(std::move(selection), axes);
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::Status DropAxes(std::span<const int64_t> axes, Shape& shape) {
+  Shape marked = shape;
+  for (const int64_t axis : axes) {
+    if (axis < 0 || axis >= std::ssize(shape) || shape[axis] != 1) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("dropped_axes has ", axis,
+                       ", which is no axis of size 1 in the sliced shape ", ShapeText(shape)));
+    }
+    marked[axis] = -1;
+  }
+  shape.assign(marked.begin(), std::ranges::remove(marked, -1).begin());
+  return absl::OkStatus();
+}
+
+void AskForState(StateQuery query, const Shape& part, const PartialOptions& partial,
+                 bool fortran_order, ResolvedQuery& resolved) {
+  const auto format = std::make_shared<StateFormat>(std::move(query));
+  resolved.results.push_back({DType::kUint8, {format->size()}});
+  resolved.memory_bytes += format->size() + kRunBytes;
+  resolved.completion.states.emplace(format, part, partial.place ? partial.place->origin : Shape(),
+                                     fortran_order);
+}
 
 int64_t ResolvedQuery::result_bytes() const {
   int64_t bytes = 0;
@@ -168,8 +175,10 @@ absl::StatusOr<ResolvedQuery> Resolve(const Block& block, Query query) {
   ResolvedQuery resolved = {.reduction = std::move(query.reduction),
                             .completion = {block.verify},
                             .memory_bytes = block.reader_bytes};
-  ABSL_RETURN_IF_ERROR(block.flat() ? ResolveFlat(block, query, resolved)
-                                    : ResolveChunked(block, query, resolved));
+  const bool sweeps = NeedsSweep(resolved.reduction) || HasAny(query.operands);
+  ABSL_RETURN_IF_ERROR(sweeps         ? ResolveSweep(block, query, resolved)
+                       : block.flat() ? ResolveFlat(block, query, resolved)
+                                      : ResolveChunked(block, query, resolved));
   return resolved;
 }
 

@@ -14,11 +14,23 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/chunks/slab_grid.h"
+#include "core/plan/operands.h"
 #include "core/plan/plan.h"
 #include "core/query/block.h"
 #include "core/states/block_states.h"
 
 namespace sumac {
+
+struct SweepQuery;
+
+struct OperandQuery {
+  Block block;
+  std::vector<Slice> slices = {};
+  // Takes the place of the block's own.
+  std::optional<Decoding> decoding = {};
+  // Unless it is empty, the sliced elements get this shape. Only axes of size 1 may differ.
+  Shape shape = {};
+};
 
 struct Query {
   // Applied first.
@@ -26,6 +38,10 @@ struct Query {
   Reduction reduction;
   // If set, the one result is the saved state.
   std::optional<PartialOptions> partial;
+  // Axes of size 1 that are dropped once the input is sliced, as an index drops them in NumPy.
+  // Everything else then counts without them.
+  std::vector<int64_t> dropped_axes = {};
+  Operands<OperandQuery> operands = {};
 };
 
 // What is left to do once the plan has run, in this order. Any of it may be absent.
@@ -60,6 +76,8 @@ struct ResolvedQuery {
   Plan plan;
   // If its grid is set, it takes the place of the input's source.
   SlabInput slabs;
+  // The same for a plan that is a sweep.
+  std::shared_ptr<const SweepQuery> sweep;
   Completion completion;
   // What the caller gets in the end.
   absl::InlinedVector<TensorSpec, 1> results;
@@ -72,6 +90,11 @@ struct ResolvedQuery {
 // Reads no elements. Fails as ApplySlices, MakePlan and StateQuery::Of do, in terms of the caller's
 // shape and axes.
 absl::StatusOr<ResolvedQuery> Resolve(const Block& block, Query query);
+
+// Two of its steps. The first fails with InvalidArgument for an axis whose size is not 1.
+absl::Status DropAxes(std::span<const int64_t> axes, Shape& shape);
+void AskForState(StateQuery query, const Shape& part, const PartialOptions& partial,
+                 bool fortran_order, ResolvedQuery& resolved);
 
 // Asks for the sliced and decoded elements themselves, as the one result, without the axes that are
 // to be dropped. The reduction's `decoding` then finds the missing among them, and the rest of it

@@ -145,9 +145,9 @@ bool HasDecoding(const Block& block) {
   return block.decoding || std::ranges::any_of(block.parts, HasDecoding);
 }
 
-ChunkSelection SelectAll(TensorView view, bool remote) {
+ChunkSelection SelectAll(TensorView view, bool remote, const Shape& within) {
   ChunkSelection selection = {view.spec};
-  selection.parts.push_back(WholePart(FlatChunks(std::move(view), false, remote), -1));
+  selection.parts.push_back(WholePart(FlatChunks(std::move(view), false, remote, within), -1));
   return selection;
 }
 

@@ -42,8 +42,8 @@ absl::StatusOr<TensorSpec> DecodedSpec(const Block& block,
 // Whether the block, or any of its parts, has a decoding of its own.
 bool HasDecoding(const Block& block);
 
-// All of a row-major tensor that has elements, as they are.
-ChunkSelection SelectAll(TensorView view, bool remote);
+// All of a row-major tensor that has elements, as they are. `within` is FlatChunks'.
+ChunkSelection SelectAll(TensorView view, bool remote, const Shape& within = {});
 
 }  // namespace sumac
 

@@ -65,7 +65,7 @@ void CopyInBlocks(std::span<Axis> axes, int64_t elements, BlockCopier copy, cons
 }
 
 // Consecutive elements of a row-major tensor that also form a box.
-struct Box {
+struct Stretch {
   int64_t first = 0;
   int64_t elements = 1;
   Shape corner;
@@ -74,8 +74,8 @@ struct Box {
 
 // The largest box of at most `limit` elements that holds element `index`, and as few before it as
 // it can. `shape` has elements.
-Box BoxAround(const Shape& shape, int64_t index, int64_t limit) {
-  Box box{.corner = Shape(shape.size()), .shape = Shape(shape.size())};
+Stretch StretchAround(const Shape& shape, int64_t index, int64_t limit) {
+  Stretch box{.corner = Shape(shape.size()), .shape = Shape(shape.size())};
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
     if (stride * shape[axis] <= limit) {
@@ -91,19 +91,20 @@ Box BoxAround(const Shape& shape, int64_t index, int64_t limit) {
 }
 
 // The same for a box that begins at `index`.
-Box BoxFrom(const Shape& shape, int64_t index, int64_t limit) {
+Stretch StretchFrom(const Shape& shape, int64_t index, int64_t limit) {
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
     if (const int64_t at = index / stride % shape[axis]; at != 0) {
-      return BoxAround(shape, index, std::min(limit, (shape[axis] - at) * stride));
+      return StretchAround(shape, index, std::min(limit, (shape[axis] - at) * stride));
     }
   }
-  return BoxAround(shape, index, limit);
+  return StretchAround(shape, index, limit);
 }
 
 // Copies `box` of a tensor of `spec`, whose elements are at `from`, to its place in the transposed
 // tensor at `to`.
-void PlaceTransposed(const TensorSpec& spec, const Box& box, const std::byte* from, std::byte* to) {
+void PlaceTransposed(const TensorSpec& spec, const Stretch& box, const std::byte* from,
+                     std::byte* to) {
   const int64_t size = SizeOf(spec.dtype);
   std::vector<Axis> axes;
   int64_t from_step = box.elements * size;
@@ -165,8 +166,8 @@ class TransposedSource final : public Source {
     if (memory_.size() == 0) {
       ABSL_ASSIGN_OR_RETURN(memory_, Buffer::Allocate(TransposedViewMemory(spec)));
     }
-    const Box band = BoxAround(Shape(spec.shape.rbegin(), spec.shape.rend()),
-                               offset / element_size(), kBandBytes / element_size());
+    const Stretch band = StretchAround(Shape(spec.shape.rbegin(), spec.shape.rend()),
+                                       offset / element_size(), kBandBytes / element_size());
     std::vector<Slice> slices;
     for (size_t axis = band.shape.size(); axis-- > 0;) {
       slices.push_back({band.corner[axis], band.corner[axis] + band.shape[axis]});
@@ -185,7 +186,7 @@ class TransposedSource final : public Source {
     const int64_t wanted = std::min(kPieceBytes, (band_.elements - loaded_) * size);
     ABSL_ASSIGN_OR_RETURN(const int64_t ready, part_.source->Approach(loaded_ * size, wanted));
     if (ready == 0) return absl::OkStatus();
-    const Box piece = BoxFrom(part_.spec.shape, loaded_, ready / size);
+    const Stretch piece = StretchFrom(part_.spec.shape, loaded_, ready / size);
     const auto bytes = memory_.span().subspan(band_.elements * size, piece.elements * size);
     ABSL_RETURN_IF_ERROR(part_.source->Read(loaded_ * size, bytes));
     PlaceTransposed(part_.spec, piece, bytes.data(), memory_.data());
@@ -196,7 +197,7 @@ class TransposedSource final : public Source {
   const TensorView tensor_;
   // The band, and after it the piece that is being read.
   mutable Buffer memory_;
-  mutable Box band_ = {.elements = 0};
+  mutable Stretch band_ = {.elements = 0};
   // The band's elements in the order of `tensor_`, and how many of them are in their places.
   mutable TensorView part_;
   mutable int64_t loaded_ = 0;
@@ -212,7 +213,7 @@ absl::Status Transpose(Tensor& tensor) {
   TensorSpec& spec = tensor.spec;
   if (OrderMatters(spec.shape)) {
     ABSL_ASSIGN_OR_RETURN(Buffer data, Buffer::Allocate(spec.bytes()));
-    const Box whole = BoxAround(spec.shape, 0, spec.elements());
+    const Stretch whole = StretchAround(spec.shape, 0, spec.elements());
     PlaceTransposed(spec, whole, tensor.data.data(), data.data());
     tensor.data = std::move(data);
   }

@@ -1,1 +1,1 @@
-sumac_library(sumac_reference_solver SOURCES case.cc compare.cc solve.cc DEPS sumac_ops)
+sumac_library(sumac_reference_solver SOURCES case.cc compare.cc elements.cc solve.cc DEPS sumac_ops)

@@ -53,6 +53,19 @@ std::string Case::Describe() const {
     if (!quantization) continue;
     absl::StrAppend(&text, " quantized ", quantization->scale, "/", quantization->zero_point);
   }
+  for (const Role role : kRoles) {
+    if (const auto& operand = operands[role]) {
+      absl::StrAppend(&text, " ", kRoleNames[role], " ", DTypeName(operand->spec.dtype),
+                      ShapeText(operand->spec.shape));
+    }
+  }
+  for (const auto [axis, size] : reduction.windows)
+    absl::StrAppend(&text, " window ", axis, "=", size);
+  if (reduction.absolute) text += " absolute";
+  if (reduction.min_count != 0) absl::StrAppend(&text, " min_count ", reduction.min_count);
+  if (reduction.group_count) absl::StrAppend(&text, " group_count ", *reduction.group_count);
+  if (reduction.relative_error)
+    absl::StrAppend(&text, " relative_error ", *reduction.relative_error);
   return text;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/operands.h"
 #include "core/plan/reduction.h"
 
 namespace sumac::reference {
@@ -19,6 +20,11 @@ struct Case {
   TensorSpec spec;
   std::vector<std::byte> data;
   Reduction reduction;
+  struct Operand {
+    TensorSpec spec;
+    std::vector<std::byte> data;
+  };
+  Operands<Operand> operands = {};
 
   // `values` repeat until they fill the shape. A complex element is two of them.
   static Case Of(TensorSpec spec, const std::vector<Number>& values, Reduction reduction);

@@ -1,8 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <optional>
+#include <span>
 
+#include "core/reference/elements.h"
 #include "core/reference/reference.h"
 #include "core/tensor/number.h"
 
@@ -32,10 +36,26 @@ Bounds BoundsOf(DType dtype) {
   return {0x1p-44, 0x1p-40, 0x1p-40, true};
 }
 
-TensorSpec ResultSpec(const Case& problem, Op op, const Shape& shape) {
+// A case, as its ops see it.
+struct Question {
+  TensorSpec spec;
+  const Reduction& reduction;
+  bool weighted;
+  // Whether an output without elements is as one of skipped NaNs.
+  bool leaves_out;
+};
+
+TensorSpec ResultSpec(const Question& problem, Op op, Shape shape) {
   const DType dtype = problem.spec.dtype;
   const Reduction& reduction = problem.reduction;
   const auto is = [op](auto... ops) { return ((op == ops) || ...); };
+  if (is(Op::kQuantile)) shape.insert(shape.begin(), std::ssize(reduction.q));
+  if (reduction.group_count) shape.insert(shape.begin(), *reduction.group_count);
+  if (is(Op::kHistogram)) {
+    shape.push_back(std::ssize(reduction.bins) - 1);
+    return {problem.weighted ? DType::kFloat64 : DType::kInt64, shape};
+  }
+  if (is(Op::kSumWeights)) return {DType::kFloat64, shape};
   if (is(Op::kAny, Op::kAll)) return {DType::kBool, shape};
   if (is(Op::kArgmin, Op::kArgmax, Op::kCount, Op::kCountNonfinite)) return {DType::kInt64, shape};
   if (reduction.result_quantization) return {dtype, shape, reduction.result_quantization};
@@ -45,7 +65,8 @@ TensorSpec ResultSpec(const Case& problem, Op op, const Shape& shape) {
   if (IsFloat(dtype) && SizeOf(dtype) == 2 && !is(Op::kMin, Op::kMax, Op::kAbsMax))
     return {DType::kFloat32, shape};
   if (IsFloat(dtype) || IsComplex(dtype) || is(Op::kMin, Op::kMax)) return {dtype, shape};
-  if (is(Op::kSum, Op::kProd)) return {IsUnsigned(dtype) ? DType::kUint64 : DType::kInt64, shape};
+  if (is(Op::kSum, Op::kProd) && !problem.weighted)
+    return {IsUnsigned(dtype) ? DType::kUint64 : DType::kInt64, shape};
   return {DType::kFloat64, shape};
 }
 
@@ -119,9 +140,72 @@ Answer Exactly(Number value) { return {.value = value, .exact = true}; }
 
 Answer Relative(Number value, Number bound) { return {value, std::abs(value) * bound}; }
 
-// `all` are the elements behind one output, and `values` those that are not skipped.
-Answer SolveReal(const Case& problem, const Expected::Result& result, const Values& all,
-                 const Values& values) {
+Answer Quantile(const Question& problem, Values values, double q) {
+  if (values.empty() || std::ranges::any_of(values, [](Number x) { return std::isnan(x); }))
+    return {kNan};
+  std::ranges::sort(values);
+  const double rank = q * static_cast<double>(values.size() - 1);
+  const Number lower = values[static_cast<size_t>(std::floor(rank))];
+  const Number higher = values[static_cast<size_t>(std::ceil(rank))];
+  if (const auto error = problem.reduction.relative_error) return Relative(lower, *error);
+  const Number slack = 0x1p-52L * (std::abs(lower) + std::abs(higher));
+  const auto element = [&](Number x) {
+    return problem.spec.quantization ? Answer{x, slack} : Answer{x};
+  };
+  const QuantileMethod method = problem.reduction.method;
+  if (method == QuantileMethod::kLower || lower == higher) return element(lower);
+  if (method == QuantileMethod::kHigher) return element(higher);
+  if (method == QuantileMethod::kNearest) return element(values[std::lrint(rank)]);
+  const Number share = method == QuantileMethod::kMidpoint ? 0.5 : rank - std::floor(rank);
+  return {lower * (1 - share) + higher * share, slack};
+}
+
+Answer Bin(const Question& problem, const Behind& behind, size_t bin) {
+  const std::vector<double>& edges = problem.reduction.bins;
+  Number total = 0;
+  for (size_t i = 0; i < behind.values.size(); ++i) {
+    const Number x =
+        problem.spec.quantization ? static_cast<double>(behind.values[i]) : behind.values[i];
+    const bool at_end = bin + 2 == edges.size() && x == edges.back();
+    if (x >= edges[bin] && (x < edges[bin + 1] || at_end)) total += behind.weights[i];
+  }
+  return problem.weighted ? Relative(total, 0x1p-44) : Exactly(total);
+}
+
+// Nothing, for an op that only leaves out what has no weight.
+std::optional<Answer> SolveWeighted(const Question& problem, Op op, const Values& values,
+                                    const Values& weights) {
+  const Bounds bounds = BoundsOf(problem.spec.dtype);
+  const auto terms = [&](auto term) {
+    Values weighted = values;
+    for (size_t i = 0; i < values.size(); ++i) weighted[i] = weights[i] * term(values[i]);
+    return weighted;
+  };
+  const auto total = [&](auto term) { return SumOf(terms(term), 1, bounds).value; };
+  const Number weight = SumOf(weights, 1, bounds).value;
+  if (op == Op::kSum || op == Op::kMean)
+    return SumOf(terms(std::identity()), op == Op::kMean ? weight : 1, bounds);
+  if (op == Op::kL1) return Relative(total([](Number x) { return std::abs(x); }), bounds.sum);
+  if (op == Op::kSumSquares) return Relative(total([](Number x) { return x * x; }), bounds.sum);
+  if (op == Op::kL2)
+    return Relative(std::sqrt(total([](Number x) { return x * x; })), bounds.relative);
+  if (op != Op::kVariance && op != Op::kStd) return std::nullopt;
+  const Number first = values.empty() ? 0 : values[0];
+  const Number mean = total([&](Number x) { return x - first; }) / weight;
+  const Number variance =
+      total([&](Number x) { return (x - first - mean) * (x - first - mean); }) / weight;
+  return Relative(op == Op::kStd ? std::sqrt(variance) : variance, bounds.relative);
+}
+
+// `present` are the elements behind one output, and `kept` those that are not skipped. `item`
+// counts the quantiles or the bins.
+Answer SolveReal(const Question& problem, const Expected::Result& result, const Behind& present,
+                 const Behind& kept, size_t item) {
+  const Values& all = present.values;
+  const Values& values = kept.values;
+  if (problem.weighted) {
+    if (const auto answer = SolveWeighted(problem, result.op, values, kept.weights)) return *answer;
+  }
   const DType dtype = problem.spec.dtype;
   const bool skip_nan = problem.reduction.skip_nan;
   const bool integers = !IsFloat(dtype) && !problem.spec.quantization;
@@ -135,6 +219,7 @@ Answer SolveReal(const Case& problem, const Expected::Result& result, const Valu
   const auto element = [&](Number x) {
     return problem.spec.quantization ? Relative(x, 0x1p-52) : Exactly(x);
   };
+  const auto of_none = [&](Number x) { return problem.leaves_out ? kNan : x; };
   switch (result.op) {
     case Op::kSum:
     case Op::kMean: {
@@ -150,21 +235,23 @@ Answer SolveReal(const Case& problem, const Expected::Result& result, const Valu
       return integer_result ? Exactly(Product(values))
                             : Relative(Product(values), bounds.Product(values.size()));
     case Op::kMin:
-      return element(Best(all, false, skip_nan, integers ? HighestOf(dtype) : kInf));
+      return element(Best(all, false, skip_nan, integers ? HighestOf(dtype) : of_none(kInf)));
     case Op::kMax:
-      return element(Best(all, true, skip_nan, integers ? LowestOf(dtype) : -kInf));
+      return element(Best(all, true, skip_nan, integers ? LowestOf(dtype) : of_none(-kInf)));
     case Op::kAbsMax: {
       Values magnitudes = all;
       std::ranges::transform(all, magnitudes.begin(), magnitude);
-      return element(Best(magnitudes, true, skip_nan, 0));
+      return element(Best(magnitudes, true, skip_nan, of_none(0)));
     }
     case Op::kAny:
       return Exactly(std::ranges::any_of(values, nonzero));
     case Op::kAll:
       return Exactly(std::ranges::all_of(values, nonzero));
     case Op::kArgmin:
-    case Op::kArgmax:
-      return Exactly(ArgBest(all, result.op == Op::kArgmax, skip_nan));
+    case Op::kArgmax: {
+      const int64_t best = ArgBest(all, result.op == Op::kArgmax, skip_nan);
+      return Exactly(best < 0 ? -1 : present.indices[best]);
+    }
     case Op::kVariance:
       return Relative(Variance(values, problem.reduction.ddof), bounds.relative);
     case Op::kStd:
@@ -187,46 +274,70 @@ Answer SolveReal(const Case& problem, const Expected::Result& result, const Valu
       return count([](Number x) { return !std::isnan(x); });
     case Op::kCountNonfinite:
       return count([](Number x) { return !std::isfinite(x); });
+    case Op::kSumWeights:
+      return SumOf(kept.weights, 1, BoundsOf(DType::kFloat64));
+    case Op::kQuantile:
+      return Quantile(problem, values, problem.reduction.q[item]);
+    case Op::kHistogram:
+      return Bin(problem, kept, item);
   }
   return {};
 }
 
-void SolveComplex(const Case& problem, const Values& parts, Expected::Result& result) {
+std::array<Answer, 2> SolveComplex(const Question& problem, Op op, const Behind& kept) {
   std::vector<std::complex<Number>> values;
   Values split[2];
-  for (size_t i = 0; i < parts.size(); i += 2) {
-    if (problem.reduction.skip_nan && (std::isnan(parts[i]) || std::isnan(parts[i + 1]))) continue;
-    values.emplace_back(parts[i], parts[i + 1]);
-    split[0].push_back(parts[i]);
-    split[1].push_back(parts[i + 1]);
+  for (size_t i = 0; i < kept.weights.size(); ++i) {
+    values.emplace_back(kept.values[2 * i], kept.values[2 * i + 1]);
+    for (const size_t part : {0, 1}) split[part].push_back(kept.values[2 * i + part]);
   }
-  const Bounds bounds = BoundsOf(problem.spec.dtype);
-  if (result.op != Op::kProd) {
-    for (const Values& part : split) {
-      result.answers.push_back(SumOf(part, result.op == Op::kMean ? part.size() : 1, bounds));
-    }
-    return;
+  if (op != Op::kProd) {
+    const auto of = [&](const Values& part) {
+      return SolveWeighted(problem, op, part, kept.weights).value_or(Answer());
+    };
+    return {of(split[0]), of(split[1])};
   }
   const std::complex<Number> product = Product(values);
-  const Number slack = 2 * bounds.Product(values.size()) * std::abs(product);
-  for (const Number part : {product.real(), product.imag()}) {
-    result.answers.push_back(
-        {.value = part, .slack = slack, .nan_in_either_part = std::isnan(slack)});
+  const Number slack = 2 * BoundsOf(problem.spec.dtype).Product(values.size()) * std::abs(product);
+  const auto of = [slack](Number part) {
+    return Answer{.value = part, .slack = slack, .nan_in_either_part = std::isnan(slack)};
+  };
+  return {of(product.real()), of(product.imag())};
+}
+
+void SkipNans(const Behind& present, size_t parts, Behind& kept) {
+  kept.values.clear();
+  kept.weights.clear();
+  for (size_t i = 0; i < present.weights.size(); ++i) {
+    const auto element = std::span(present.values).subspan(i * parts, parts);
+    if (std::isnan(element.front()) || std::isnan(element.back())) continue;
+    kept.values.insert(kept.values.end(), element.begin(), element.end());
+    kept.weights.push_back(present.weights[i]);
   }
 }
 
-// The offsets of all elements of the axes that are, or are not, reduced, in row-major order.
-std::vector<int64_t> Offsets(const Shape& shape, const std::vector<bool>& reduced, bool wanted) {
-  std::vector<int64_t> offsets = {0};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    std::vector<int64_t> next;
-    const int64_t size = reduced[axis] == wanted ? shape[axis] : 1;
-    for (const int64_t offset : offsets) {
-      for (int64_t i = 0; i < size; ++i) next.push_back(offset * shape[axis] + i);
-    }
-    offsets = std::move(next);
+// For one output of one group, of `outputs` each.
+void SolveOutput(const Question& problem, const Behind& present, const Behind& kept, int64_t group,
+                 int64_t output, int64_t outputs, Expected::Result& result) {
+  const Op op = result.op;
+  const auto is = [op](auto... ops) { return ((op == ops) || ...); };
+  const bool too_few = std::ssize(kept.weights) < problem.reduction.min_count &&
+                       !is(Op::kAny, Op::kAll, Op::kArgmin, Op::kArgmax, Op::kCount,
+                           Op::kCountNonfinite, Op::kHistogram);
+  const int64_t items = is(Op::kQuantile)    ? std::ssize(problem.reduction.q)
+                        : is(Op::kHistogram) ? std::ssize(problem.reduction.bins) - 1
+                                             : 1;
+  const int64_t parts = IsComplex(result.spec.dtype) ? 2 : 1;
+  for (int64_t item = 0; item < items; ++item) {
+    const std::array<Answer, 2> answer =
+        too_few ? std::array{Answer{kNan}, Exactly(0)}
+        : IsComplex(problem.spec.dtype) && !is(Op::kSumWeights)
+            ? SolveComplex(problem, op, kept)
+            : std::array{SolveReal(problem, result, present, kept, item), Exactly(0)};
+    const int64_t place = is(Op::kQuantile) ? (group * items + item) * outputs + output
+                                            : (group * outputs + output) * items + item;
+    std::copy_n(answer.begin(), parts, &result.answers[place * parts]);
   }
-  return offsets;
 }
 
 bool Fits(const Expected::Result& result) {
@@ -240,50 +351,31 @@ bool Fits(const Expected::Result& result) {
 }  // namespace
 
 Expected Solve(const Case& problem) {
-  const auto& [dtype, shape, quantization] = problem.spec;
   const Reduction& reduction = problem.reduction;
-  const int64_t rank = std::ssize(shape);
-  std::vector<bool> reduced(rank, reduction.axes.empty() && !reduction.noop_with_empty_axes);
-  for (const int64_t axis : reduction.axes) {
-    if (rank != 0) reduced[(axis + rank) % rank] = true;
-  }
-  Shape result_shape;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    if (!reduced[axis] || reduction.keep_dims)
-      result_shape.push_back(reduced[axis] ? 1 : shape[axis]);
-  }
-  const std::vector<int64_t> inner = Offsets(shape, reduced, true);
-
+  const Elements elements(problem);
+  const Question question = {elements.spec(), reduction, problem.operands[kWeights].has_value(),
+                             HasAny(problem.operands) || reduction.absolute ||
+                                 reduction.min_count > 0 || !reduction.windows.empty() ||
+                                 std::ranges::max(reduction.ops) > kAllOps.back()};
   Expected expected;
   for (const Op op : reduction.ops) {
-    if (inner.empty() && (op == Op::kArgmin || op == Op::kArgmax))
+    if (elements.reduces_empty_axis() && (op == Op::kArgmin || op == Op::kArgmax))
       return {absl::StatusCode::kInvalidArgument};
-    expected.results.push_back({op, ResultSpec(problem, op, result_shape)});
+    const TensorSpec spec = ResultSpec(question, op, elements.kept_shape());
+    expected.results.push_back({op, spec, std::vector<Answer>(NumberCount(spec))});
   }
-  const int64_t parts = IsComplex(dtype) ? 2 : 1;
-  Values all;
-  all.reserve(inner.size() * parts);
-  Values not_nan;
-  for (const int64_t outer : Offsets(shape, reduced, false)) {
-    all.clear();
-    for (const int64_t offset : inner) {
-      for (int64_t part = 0; part < parts; ++part) {
-        const Number x = Get(dtype, problem.data.data(), (outer + offset) * parts + part);
-        all.push_back(quantization ? quantization->scale * (x - quantization->zero_point) : x);
+  std::vector<Behind> groups;
+  Behind not_nan;
+  const int64_t outputs = elements.outputs();
+  for (int64_t output = 0; output < outputs; ++output) {
+    elements.Find(output, groups);
+    for (int64_t group = 0; const Behind& present : groups) {
+      if (reduction.skip_nan) SkipNans(present, IsComplex(question.spec.dtype) ? 2 : 1, not_nan);
+      for (Expected::Result& result : expected.results) {
+        SolveOutput(question, present, reduction.skip_nan ? not_nan : present, group, output,
+                    outputs, result);
       }
-    }
-    if (reduction.skip_nan) {
-      not_nan = all;
-      std::erase_if(not_nan, [](Number x) { return std::isnan(x); });
-    }
-    const Values& values = reduction.skip_nan ? not_nan : all;
-    for (Expected::Result& result : expected.results) {
-      if (IsComplex(dtype)) {
-        SolveComplex(problem, all, result);
-      } else {
-        result.answers.push_back(SolveReal(problem, result, all, values));
-        if (IsComplex(result.spec.dtype)) result.answers.push_back(Exactly(0));
-      }
+      ++group;
     }
   }
   if (!std::ranges::all_of(expected.results, Fits)) return {absl::StatusCode::kOutOfRange};

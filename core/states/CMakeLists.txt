@@ -3,4 +3,4 @@ target_link_libraries(sumac_state_format PRIVATE nlohmann_json::nlohmann_json)
 
 sumac_library(sumac_states
   SOURCES accumulator.cc block_states.cc state_checks.cc state_merger.cc
-  DEPS sumac_kernels sumac_state_format)
+  DEPS sumac_state_format sumac_sweep)

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/ops/descriptor.h"
+#include "core/sweep/finisher.h"
 
 namespace sumac {
 namespace {
@@ -17,8 +18,8 @@ constexpr int64_t kCheckedInTurn = 512 << 10;
 Accumulator::Accumulator(std::shared_ptr<const StateFormat> format, Buffer bytes)
     : format_(std::move(format)), bytes_(std::move(bytes)) {
   for (const StateFormat::Section& section : format_->sections()) {
-    kernels_.push_back(cpu::FindStateKernel(section.kind, format_->plan().input.dtype));
-    std::fill(StatesAt(kernels_.size() - 1, format_->plan().outputs), bytes_.data() + section.end,
+    kernels_.push_back(cpu::FindStateKernel(section.kind, section.dtype));
+    std::fill(StatesAt(kernels_.size() - 1, section.count), bytes_.data() + section.end,
               std::byte{0});
   }
 }
@@ -68,19 +69,34 @@ bool Accumulator::Save() {
   return false;
 }
 
+absl::StatusOr<bool> Accumulator::FinishSweep() {
+  const Plan& plan = format_->plan();
+  sweep::Tallies tallies;
+  int64_t widest = 1;
+  for (const Tally& tally : plan.sweep->tallies) {
+    tallies.push_back(StatesAt(tallies.size(), done_ * tally.width));
+    widest = std::max(widest, tally.width);
+  }
+  const int64_t count = std::min(DivideUp(kStatesInTurn, widest), plan.outputs - done_);
+  ABSL_RETURN_IF_ERROR(sweep::Finish(plan, tallies, done_, count, results_));
+  done_ += count;
+  return done_ < plan.outputs;
+}
+
 absl::StatusOr<bool> Accumulator::Finish() {
   const Plan& plan = format_->plan();
   if (results_.empty()) {
     ABSL_ASSIGN_OR_RETURN(results_, AllocateResults(plan));
   }
+  const auto arg = std::ranges::find_if(plan.results, IsArg, &ResultPlan::op);
+  if (reduced_ == 0 && arg != plan.results.end()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "ops has ", OpName(arg->op), ", which has no answer, since the states hold no elements"));
+  }
+  if (plan.sweep != nullptr) return FinishSweep();
   const int64_t count = std::min(kStatesInTurn, plan.outputs - done_);
   for (size_t i = 0; i < results_.size(); ++i) {
     const ResultPlan& result = plan.results[i];
-    if (reduced_ == 0 && IsArg(result.op)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("ops has ", OpName(result.op),
-                       ", which has no answer, since the states hold no elements"));
-    }
     Finishing finishing = result.finishing;
     finishing.reduced = reduced_;
     const std::byte* nans = result.nan_count < 0 ? nullptr : StatesAt(result.nan_count, done_);

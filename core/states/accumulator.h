@@ -27,7 +27,7 @@ class Accumulator {
   // Begins a part that has `reduced` elements behind each output. Fails with InvalidArgument if
   // that makes more than the whole tensor has, or more than kMostReducedInState.
   absl::Status BeginPart(int64_t reduced);
-  // Takes `count` of that part's states, for the outputs from `first` on. Each must come once.
+  // Takes `count` of that part's states, from `first` on within their section. Each must come once.
   void Add(size_t section, int64_t first, int64_t count, const std::byte* states);
 
   // After the last part, call one of these until it gives false. Each call is one turn.
@@ -43,6 +43,7 @@ class Accumulator {
   Accumulator(std::shared_ptr<const StateFormat> format, Buffer bytes);
 
   std::byte* StatesAt(size_t section, int64_t output);
+  absl::StatusOr<bool> FinishSweep();
 
   std::shared_ptr<const StateFormat> format_;
   // For each section.

@@ -33,35 +33,36 @@ int64_t BlockStates::IndexInWhole(int64_t index) const {
 
 absl::StatusOr<bool> BlockStates::AddTo(Accumulator& accumulator,
                                         const std::vector<Tensor>& states) {
-  if (done_ == 0) {
+  if (done_ == 0 && section_ == 0) {
     int64_t reduced = 1;
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
       if (format_->query().axes[axis]) reduced *= shape_[axis];
     }
     ABSL_RETURN_IF_ERROR(accumulator.BeginPart(reduced));
   }
-  const int64_t count = std::min(kStatesInTurn, format_->plan().outputs - done_);
-  for (size_t section = 0; section < states.size(); ++section) {
-    const auto [kind, size, start, end] = format_->sections()[section];
-    const std::byte* const all = states[section].data.data();
-    if (fortran_order_) {
-      run_.resize(count * size);
-      for (int64_t i = 0; i < count; ++i) {
-        std::copy_n(all + FortranPlace(done_ + i) * size, size, &run_[i * size]);
-      }
-    } else {
-      run_.assign(all + done_ * size, all + (done_ + count) * size);
+  const auto [kind, dtype, size, total, start, end] = format_->sections()[section_];
+  const int64_t count = std::min(kStatesInTurn, total - done_);
+  const std::byte* const all = states[section_].data.data();
+  if (fortran_order_) {
+    run_.resize(count * size);
+    for (int64_t i = 0; i < count; ++i) {
+      std::copy_n(all + FortranPlace(done_ + i) * size, size, &run_[i * size]);
     }
-    if (kind == StateKind::kArgmin || kind == StateKind::kArgmax) {
-      // All args have their index in the same place.
-      for (auto& arg : std::span(reinterpret_cast<Arg<End::kMax, int64_t>*>(run_.data()), count)) {
-        if (arg.index >= 0) arg.index = IndexInWhole(arg.index);
-      }
-    }
-    accumulator.Add(section, done_, count, run_.data());
+  } else {
+    run_.assign(all + done_ * size, all + (done_ + count) * size);
   }
+  // A sweep's args count in the whole already. All args have their index in the same place.
+  if ((kind == StateKind::kArgmin || kind == StateKind::kArgmax) &&
+      format_->plan().sweep == nullptr) {
+    for (auto& arg : std::span(reinterpret_cast<Arg<End::kMax, int64_t>*>(run_.data()), count)) {
+      if (arg.index >= 0) arg.index = IndexInWhole(arg.index);
+    }
+  }
+  accumulator.Add(section_, done_, count, run_.data());
   done_ += count;
-  return done_ < format_->plan().outputs;
+  if (done_ < total) return true;
+  done_ = 0;
+  return ++section_ < states.size();
 }
 
 }  // namespace sumac

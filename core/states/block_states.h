@@ -39,6 +39,8 @@ class BlockStates {
   Shape shape_;
   Shape origin_;
   bool fortran_order_;
+  // The next states to add.
+  size_t section_ = 0;
   int64_t done_ = 0;
   std::vector<std::byte> run_;
 };

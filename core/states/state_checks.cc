@@ -34,9 +34,9 @@ bool Admit(State& state, int64_t reduced, int64_t whole_reduced) {
 
 }  // namespace
 
-bool AdmitStates(const StateFormat& format, StateKind kind, int64_t reduced,
+bool AdmitStates(const StateFormat& format, const StateFormat::Section& section, int64_t reduced,
                  std::span<std::byte> states) {
-  return VisitState(kind, format.plan().input.dtype, [&]<class State>(std::type_identity<State>) {
+  return VisitState(section.kind, section.dtype, [&]<class State>(std::type_identity<State>) {
     const std::span typed(reinterpret_cast<State*>(states.data()), states.size() / sizeof(State));
     return std::ranges::all_of(
         typed, [&](State& state) { return Admit(state, reduced, format.whole_reduced()); });

@@ -13,7 +13,7 @@ namespace sumac {
 
 // Returns false if one of `states` cannot be that of `reduced` elements. May tidy a state in ways
 // that change no result.
-bool AdmitStates(const StateFormat& format, StateKind kind, int64_t reduced,
+bool AdmitStates(const StateFormat& format, const StateFormat::Section& section, int64_t reduced,
                  std::span<std::byte> states);
 
 }  // namespace sumac

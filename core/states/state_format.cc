@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::string_view kMagic = "\x89SUMACST";
 constexpr int64_t kAlignment = 8;
-// Four times what the longest query takes.
-constexpr uint32_t kMostJsonBytes = 16 << 10;
+// The longest query has 65,537 edges of 11 characters.
+constexpr uint32_t kMostJsonBytes = 768 << 10;
 
 struct Prefix {
   char magic[kMagic.size()];
@@ -43,10 +43,15 @@ StateFormat::StateFormat(StateQuery query) : query_(std::move(query)), json_(que
   constexpr int64_t kAround = kStatePrefixBytes + kStateChecksumBytes;
   int64_t end = Aligned(kAround + std::ssize(json_));
   json_.resize(end - kAround, ' ');
-  for (const StateKind kind : plan().states) {
-    const int64_t size = SizeOfState(kind, plan().input.dtype);
-    sections_.push_back({kind, size, end, end + Aligned(plan().outputs * size)});
+  const auto add = [&](StateKind kind, DType dtype, int64_t count) {
+    const int64_t size = SizeOfState(kind, dtype);
+    sections_.push_back({kind, dtype, size, count, end, end + Aligned(count * size)});
     end = sections_.back().end;
+  };
+  for (const StateKind kind : plan().states) add(kind, plan().input.dtype, plan().outputs);
+  if (plan().sweep != nullptr) {
+    for (const Tally& tally : plan().sweep->tallies)
+      add(tally.kind, tally.dtype, plan().outputs * tally.width);
   }
   if (!query_.place) return;
   whole_reduced_ = 1;

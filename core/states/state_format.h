@@ -29,7 +29,11 @@ class StateFormat {
   // The states of one of the plan's kinds, in the row-major order of their outputs.
   struct Section {
     StateKind kind;
+    // Of the elements, as VisitState takes it.
+    DType dtype;
     int64_t state_size;
+    // One for each output, except in a sweep's tallies, which may have more.
+    int64_t count;
     // Within the saved state. Zeros fill the bytes from its last state up to `end`.
     int64_t start;
     int64_t end;

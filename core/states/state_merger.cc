@@ -88,7 +88,7 @@ absl::Status StateMerger::UseHead() {
 
 absl::Status StateMerger::UseStates() {
   const StateFormat::Section& section = format_->sections()[section_];
-  if (!AdmitStates(*format_, section.kind, reduced_, run_)) {
+  if (!AdmitStates(*format_, section, reduced_, run_)) {
     return Fault("is damaged: it holds a value that no elements could have given");
   }
   const int64_t count = std::ssize(run_) / section.state_size;
@@ -105,15 +105,14 @@ void StateMerger::Expect(Field field, int64_t bytes) {
 }
 
 void StateMerger::ExpectBody() {
-  const int64_t outputs = format_->plan().outputs;
   while (section_ < format_->sections().size()) {
-    const auto [kind, size, start, end] = format_->sections()[section_];
-    if (output_ < outputs) {
-      return Expect(Field::kStates, std::min(kStatesInTurn, outputs - output_) * size);
+    const auto [kind, dtype, size, count, start, end] = format_->sections()[section_];
+    if (output_ < count) {
+      return Expect(Field::kStates, std::min(kStatesInTurn, count - output_) * size);
     }
     ++section_;
     output_ = 0;
-    if (const int64_t padding = end - start - outputs * size; padding > 0) {
+    if (const int64_t padding = end - start - count * size; padding > 0) {
       return Expect(Field::kPadding, padding);
     }
   }

@@ -22,8 +22,8 @@ namespace sumac {
 // number in the message. After a failure the merger may only be destroyed.
 class StateMerger {
  public:
-  // The most that it allocates beside its accumulator.
-  static constexpr int64_t kOwnBytes = 256 << 10;
+  // The most that it allocates beside its accumulator, once it knows the format.
+  int64_t own_bytes() const { return (256 << 10) + 4 * std::ssize(format_->json()); }
 
   // Takes bytes of the current state off the front of `bytes`, as many as suit one turn. The turn
   // that learns the format stops there, so that the accumulator's memory can be reserved.

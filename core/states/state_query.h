@@ -9,16 +9,17 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "core/plan/plan.h"
+#include "core/plan/sweep_plan.h"
 
 namespace sumac {
 
 // It holds nothing of the part along the reduced axes, since that is where parts differ.
 struct StateQuery {
   // Fails as MakePlan does, and with InvalidArgument if `part` does not lie at `place`, or if an
-  // arg has no place.
+  // arg or a window has no place.
   static absl::StatusOr<StateQuery> Of(const TensorSpec& part, const Reduction& reduction,
-                                       const std::optional<Place>& place);
+                                       const std::optional<Place>& place,
+                                       const Operands<OperandSpec>& operands = {});
   // Takes only what ToJson could have given, but for spaces and the order of keys.
   static absl::StatusOr<StateQuery> FromJson(std::string_view text);
 
@@ -28,9 +29,10 @@ struct StateQuery {
 
   // Of a part that has one element for each output.
   Plan plan;
+  // Those that are reduced or have windows.
   std::bitset<kMaxRank> axes;
   Reduction reduction;
-  // Its origin is 0 along the reduced axes.
+  // Its origin is 0 along those axes.
   std::optional<Place> place;
 };
 

@@ -31,7 +31,8 @@ class Source {
   // Copies the bytes from `offset` on into `out`.
   virtual absl::Status Read(int64_t offset, std::span<std::byte> out) const = 0;
 
-  // Whether reads must come one at a time, each at or after the end of the one before.
+  // Whether reads must come one at a time, each at or after the end of the one before. Unless
+  // its bytes are sent, it may start over for another pass.
   virtual bool sequential() const { return false; }
 
   // How many of the `size` bytes from `offset` on can now be read in one short turn of a worker. A

@@ -44,8 +44,9 @@ class DescribeFileCall final : public CallOf<v1::DescribeFileRequest> {
     }
     v1::FileTensor whole_file;
     whole_file.set_path(request_.path());
+    const v1::FileTensor* const named = request_.has_tensor() ? &request_.tensor() : &whole_file;
     files_.Run(
-        request_.has_tensor() ? request_.tensor() : whole_file,
+        std::span(&named, 1),
         [this] { return request_.has_tensor() ? DescribeOne() : DescribeAll(); },
         [this](absl::StatusOr<Pieces> pieces) { return OnDescribed(std::move(pieces)); });
     return absl::OkStatus();

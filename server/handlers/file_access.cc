@@ -51,13 +51,13 @@ absl::StatusOr<TensorFile*> FileAccess::Open(const std::string& path, const std:
 }
 
 absl::StatusOr<Joined> FileAccess::Find(const v1::FileTensor& named,
-                                        std::vector<std::string>& warnings) {
+                                        std::vector<std::string>& warnings, bool in_place) {
   if (!named.more_paths().empty()) return FindSeveral(named, warnings);
   ABSL_ASSIGN_OR_RETURN(TensorFile* const file, Open(named.path(), named.name()));
   ABSL_ASSIGN_OR_RETURN(const FileTensor tensor, file->Find(named.name()));
   AddWarnings(file->warnings(), warnings);
   return JoinTensors({&tensor, 1}, {&named.path(), 1}, named.name(), JoinOptionsOf(named),
-                     /*in_place=*/true);
+                     in_place);
 }
 
 absl::StatusOr<Joined> FileAccess::FindSeveral(const v1::FileTensor& named,

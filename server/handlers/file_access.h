@@ -8,8 +8,10 @@
 #ifndef SUMAC_SERVER_HANDLERS_FILE_ACCESS_H_
 #define SUMAC_SERVER_HANDLERS_FILE_ACCESS_H_
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <utility>
@@ -32,13 +34,14 @@ class FileAccess {
   // Runs `work`, which opens `files`, may block and may be run twice, and then `step` on its
   // result.
   template <typename Work, typename Step>
-  void Run(const v1::FileTensor& files, Work work, Step step) {
+  void Run(std::span<const v1::FileTensor* const> files, Work work, Step step) {
     auto at_leisure = [this, work] {
       hurry_ = {.until = Clock::time_point::max(), .slow_is_fine = true};
       const StopScope scope(call_.stop().get());
       return work();
     };
-    remote_ = IsRemote(files);
+    remote_ = std::ranges::any_of(files,
+                                  [this](const v1::FileTensor* named) { return IsRemote(*named); });
     if (remote_) return call_.Offload(at_leisure, step, Call::On::kThreadOfItsOwn);
     auto in_haste = [this, work] {
       hurry_ = {.until = Clock::now() + kTimeOnWorker};
@@ -66,8 +69,9 @@ class FileAccess {
   // For the work. The file stays open until Close or the next path, so that the items of a batch
   // share it. Fails as Mounts::Find and TensorFile::Open do.
   absl::StatusOr<TensorFile*> Open(const std::string& path, const std::string& wanted = "");
-  // For the work. Adds the files' warnings to `warnings`.
-  absl::StatusOr<Joined> Find(const v1::FileTensor& named, std::vector<std::string>& warnings);
+  // For the work. Adds the files' warnings to `warnings`. `in_place` is as JoinTensors'.
+  absl::StatusOr<Joined> Find(const v1::FileTensor& named, std::vector<std::string>& warnings,
+                              bool in_place = true);
   // For work that goes on for long: whether to go on. If not, its result is not used.
   bool HasTime() { return !hurry_.IsOver() && call_.stop()->Check().ok(); }
 

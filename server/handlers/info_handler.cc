@@ -1,5 +1,6 @@
 // GetServerInfo.
 
+#include "core/ops/descriptor.h"
 #include "proto/convert.h"
 #include "server/handlers/handlers.h"
 
@@ -20,6 +21,7 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
     response.set_has_data_root(runtime().mounts.has_data_root());
     for (const std::string& name : runtime().mounts.names()) response.add_mounts(name);
     for (const Op op : kAllOps) response.add_ops(ToProto(op));
+    for (const Op op : kKnownOps) response.add_known_ops(ToProto(op));
     for (const DType dtype : kKnownDTypes) response.add_dtypes(ToProto(dtype));
     for (const GpuInfo& gpu : engine.gpus()) {
       v1::GpuInfo& info = *response.add_gpus();

@@ -1,10 +1,12 @@
 #include "server/handlers/job_runner.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/query/sweep_query.h"
 #include "proto/convert.h"
 #include "proto/datasets.h"
 #include "proto/value_lists.h"
@@ -25,12 +27,23 @@ absl::StatusOr<Block> SentInput(const v1::Tensor& tensor) {
   return Block{std::move(spec), std::make_shared<CordSource>(std::move(elements))};
 }
 
+// Goes on from the budget's refusal.
+std::string_view WhatTakesMemory(const ResolvedQuery& query) {
+  if (query.slabs.grid != nullptr)
+    return ". That includes the input's chunks, each of which is decoded whole";
+  if (query.sweep == nullptr || query.reduction.q.empty()) return "";
+  if (query.reduction.relative_error)
+    return ". Each output has buckets for its quantiles; raise relative_error";
+  return ". An exact quantile holds all of an input that is sent; set relative_error, or use a "
+         "file";
+}
+
 }  // namespace
 
 template <typename Request>
-absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request) {
+absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request, bool in_place) {
   if (request.has_file()) {
-    ABSL_ASSIGN_OR_RETURN(Joined joined, files_.Find(request.file(), job_.warnings));
+    ABSL_ASSIGN_OR_RETURN(Joined joined, files_.Find(request.file(), job_.warnings, in_place));
     return std::move(joined.block);
   }
   if (!request.has_stored()) {
@@ -45,22 +58,59 @@ absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request) {
       .spec = stored->spec, .source = {stored, stored->source.get()}, .decoding = stored->decoding};
 }
 
-absl::Status JobRunner::Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
-                                const TensorSpec* streamed) {
+absl::StatusOr<OperandQuery> JobRunner::OperandOf(const v1::Operand& operand, Role role,
+                                                  bool in_place) {
+  ABSL_ASSIGN_OR_RETURN(Block block, sent_operands_[role]   ? *sent_operands_[role]
+                                     : operand.has_tensor() ? SentInput(operand.tensor())
+                                                            : InputOnServer(operand, in_place));
+  return OperandQuery{std::move(block),
+                      SlicesFromProto(operand.slices()),
+                      DecodingIn(operand),
+                      {operand.shape().begin(), operand.shape().end()}};
+}
+
+absl::Status JobRunner::Prepare(const v1::ReduceRequest& request,
+                                std::optional<int64_t> reply_room) {
   job_.warnings.clear();
-  Query query{.partial = PartialFromProto(request)};
+  job_.waiting = nullptr;
+  Query query{.partial = PartialFromProto(request),
+              .dropped_axes = {request.dropped_axes().begin(), request.dropped_axes().end()}};
   ABSL_ASSIGN_OR_RETURN(query.reduction, ReductionFromProto(request));
   ABSL_ASSIGN_OR_RETURN(query.slices, SlicesFromProto(request));
   ABSL_ASSIGN_OR_RETURN(job_.device, DeviceFromProto(request.device()));
   const std::vector<Op>& ops = query.reduction.ops;
   job_.only_op = ops.size() == 1 ? std::optional(ops.front()) : std::nullopt;
 
-  ABSL_ASSIGN_OR_RETURN(const Block block, streamed != nullptr    ? Block{*streamed}
-                                           : request.has_tensor() ? SentInput(request.tensor())
-                                                                  : InputOnServer(request));
-  ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(block, std::move(query)));
+  // A quantile may read its elements twice, and must find them unchanged.
+  const bool in_place = query.reduction.q.empty();
+  ABSL_ASSIGN_OR_RETURN(Block block, streamed_              ? Block{*streamed_}
+                                     : request.has_tensor() ? SentInput(request.tensor())
+                                                            : InputOnServer(request, in_place));
+  for (const Role role : kRoles) {
+    if (const v1::Operand* const operand = OperandIn(request, role)) {
+      ABSL_ASSIGN_OR_RETURN(query.operands[role], OperandOf(*operand, role, in_place),
+                            _.SetPrepend() << kRoleNames[role] << ": ");
+    }
+  }
   job_.value_lists = reply_room && WantsValueLists(request);
+  job_.reply_room = reply_room;
+  if (!query.operands[kGroups] || query.reduction.group_count || query.partial) {
+    ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(block, std::move(query)));
+    return SizeJob(reply_room);
+  }
+  // All other faults are found before any label is read.
+  query.reduction.group_count = 1;
+  ABSL_RETURN_IF_ERROR(Resolve(block, query).status());
+  ABSL_ASSIGN_OR_RETURN(job_.query, ResolveHighestLabel(*query.operands[kGroups]));
+  job_.waiting = std::make_unique<Asked>(std::move(block), std::move(query));
   return SizeJob(reply_room);
+}
+
+absl::Status JobRunner::PrepareGrouped(const Outcome& highest_label) {
+  const std::unique_ptr<Asked> asked = std::move(job_.waiting);
+  ABSL_ASSIGN_OR_RETURN(asked->query.reduction.group_count, GroupCountOf(highest_label));
+  ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(asked->input, std::move(asked->query)));
+  return SizeJob(job_.reply_room);
 }
 
 absl::Status JobRunner::PrepareCopy(const v1::GetTensorRequest& request) {
@@ -98,29 +148,19 @@ absl::Status JobRunner::SizeJob(std::optional<int64_t> reply_room) {
   return absl::OkStatus();
 }
 
-template <typename Start>
-absl::Status JobRunner::Reserve(Start start) {
-  waited_seconds_ = 0;
-  if (call_.memory().TryGrow(job_.memory)) return start();
-  files_.Close();
-  return call_.Reserve(job_.memory, [this, start = std::move(start),
-                                     since = Clock::now()](absl::Status granted) mutable {
-    waited_seconds_ = Seconds(Clock::now() - since);
-    if (absl::IsResourceExhausted(granted) && job_.query.slabs.grid != nullptr) {
-      granted = absl::ResourceExhaustedError(absl::StrCat(
-          granted.message(), ". That includes the input's chunks, each of which is decoded whole"));
-    }
-    return granted.ok() ? start() : Refuse(std::move(granted));
-  });
-}
-
 absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room) {
-  if (!request.has_file()) {
+  absl::InlinedVector<const v1::FileTensor*, 1> files;
+  if (request.has_file()) files.push_back(&request.file());
+  for (const Role role : kRoles) {
+    const v1::Operand* const operand = OperandIn(request, role);
+    if (operand != nullptr && operand->has_file()) files.push_back(&operand->file());
+  }
+  if (files.empty()) {
     files_.Close();
     return Admit(Prepare(request, reply_room));
   }
   files_.Run(
-      request.file(), [this, &request, reply_room] { return Prepare(request, reply_room); },
+      files, [this, &request, reply_room] { return Prepare(request, reply_room); },
       [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
 }
@@ -129,7 +169,7 @@ absl::Status JobRunner::RunCopy(const v1::GetTensorRequest& request, SpecCheck c
   check_ = std::move(check);
   if (!request.has_file()) return Admit(PrepareCopy(request));
   files_.Run(
-      request.file(), [this, &request] { return PrepareCopy(request); },
+      std::array{&request.file()}, [this, &request] { return PrepareCopy(request); },
       [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
 }
@@ -143,22 +183,46 @@ absl::Status JobRunner::Refuse(absl::Status why) {
 absl::Status JobRunner::Admit(absl::Status prepared) {
   if (prepared.ok() && check_ != nullptr) prepared = check_(job_.query.results.front());
   if (!prepared.ok()) return Refuse(std::move(prepared));
-  if (job_.input_bytes > kQuickInputBytes) files_.Close();
-  return Reserve([this] {
-    running_bytes_ = job_.input_bytes;
-    call_.runtime().engine->Submit(std::move(job_.query), {job_.device, call_.stop()}, WhenDone());
-    return absl::OkStatus();
+  if (job_.input_bytes > kQuickInputBytes || streamed_) files_.Close();
+  waited_seconds_ = 0;
+  if (call_.memory().TryGrow(job_.memory)) return Start();
+  files_.Close();
+  return call_.Reserve(job_.memory, [this, since = Clock::now()](absl::Status granted) {
+    waited_seconds_ = Seconds(Clock::now() - since);
+    if (absl::IsResourceExhausted(granted)) {
+      granted = absl::ResourceExhaustedError(
+          absl::StrCat(granted.message(), WhatTakesMemory(job_.query)));
+    }
+    return granted.ok() ? Start() : Refuse(std::move(granted));
   });
+}
+
+absl::Status JobRunner::Start() {
+  Engine& engine = *call_.runtime().engine;
+  if (job_.waiting != nullptr) {
+    // With a signal of its own, so that its progress is not taken for the job's.
+    engine.Submit(std::move(job_.query), {Device::kAny, std::make_shared<StopSignal>(call_.stop())},
+                  call_.Resume([this](absl::StatusOr<Outcome> highest) {
+                    call_.memory().Release(job_.memory);
+                    return Admit(highest.ok() ? PrepareGrouped(*highest) : highest.status());
+                  }));
+    return absl::OkStatus();
+  }
+  if (streamed_) {
+    ABSL_ASSIGN_OR_RETURN(stream_,
+                          engine.OpenStream(std::move(job_.query), {job_.device, call_.stop()}));
+    return opened_();
+  }
+  running_bytes_ = job_.input_bytes;
+  engine.Submit(std::move(job_.query), {job_.device, call_.stop()}, WhenDone());
+  return absl::OkStatus();
 }
 
 absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
                                    absl::AnyInvocable<absl::Status()> opened) {
-  ABSL_RETURN_IF_ERROR(Prepare(request, std::nullopt, &input));
-  return Reserve([this, opened = std::move(opened)]() mutable -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(stream_, call_.runtime().engine->OpenStream(std::move(job_.query),
-                                                                      {job_.device, call_.stop()}));
-    return opened();
-  });
+  streamed_ = input;
+  opened_ = std::move(opened);
+  return Run(request, std::nullopt);
 }
 
 void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) const {
@@ -181,6 +245,7 @@ Done JobRunner::WhenDone() {
 
 absl::Status JobRunner::Finish(absl::StatusOr<Outcome> outcome) {
   stream_.reset();
+  sent_operands_ = {};
   running_bytes_ = 0;
   call_.memory().Release(job_.memory - (outcome.ok() ? job_.reply_memory : 0));
   if (outcome.ok() && !job_.copy) {

@@ -39,6 +39,9 @@ class JobRunner {
   // After that: what finds the missing ones among them.
   const std::optional<Decoding>& decoding() const { return job_.decoding; }
 
+  // Before Run or OpenStream: the operands whose elements came after the request.
+  void SetSentOperands(Operands<Block> operands) { sent_operands_ = std::move(operands); }
+
   // As Run, for a request whose elements are still to come. Runs `opened` once it is
   // admitted. Push to `stream()`, and at last call CloseStream.
   absl::Status OpenStream(const v1::ReduceRequest& request, const TensorSpec& input,
@@ -58,8 +61,16 @@ class JobRunner {
   int64_t running_bytes() const { return running_bytes_; }
 
  private:
+  struct Asked {
+    Block input;
+    Query query;
+  };
+
   struct Job {
     ResolvedQuery query;
+    // Set while `query` only finds the highest label, which this needs.
+    std::unique_ptr<Asked> waiting;
+    std::optional<int64_t> reply_room;
     Device device = Device::kAny;
     std::vector<std::string> warnings;
     bool copy = false;
@@ -73,20 +84,19 @@ class JobRunner {
     int64_t reply_memory = 0;
   };
 
-  // Sets `job_`, and blocks if the input is a file. `streamed` is the spec of elements that are
-  // still to come.
-  absl::Status Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room,
-                       const TensorSpec* streamed = nullptr);
+  // These set `job_`, and block if a tensor is in a file.
+  absl::Status Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
   absl::Status PrepareCopy(const v1::GetTensorRequest& request);
   template <typename Request>
-  absl::StatusOr<Block> InputOnServer(const Request& request);
+  absl::StatusOr<Block> InputOnServer(const Request& request, bool in_place = true);
+  absl::StatusOr<OperandQuery> OperandOf(const v1::Operand& operand, Role role, bool in_place);
+  absl::Status PrepareGrouped(const Outcome& highest_label);
   absl::Status SizeJob(std::optional<int64_t> reply_room);
 
   absl::Status Admit(absl::Status prepared);
   absl::Status Refuse(absl::Status why);
-  // Reserves the job's memory, then runs `start`.
-  template <typename Start>
-  absl::Status Reserve(Start start);
+  // Once the job's memory is reserved.
+  absl::Status Start();
   Done WhenDone();
   absl::Status Finish(absl::StatusOr<Outcome> outcome);
 
@@ -95,6 +105,10 @@ class JobRunner {
   FileAccess files_{call_};
   Job job_;
   SpecCheck check_;
+  Operands<Block> sent_operands_;
+  // For an input that is still to come.
+  std::optional<TensorSpec> streamed_;
+  absl::AnyInvocable<absl::Status()> opened_;
   int64_t running_bytes_ = 0;
   double waited_seconds_ = 0;
   std::unique_ptr<Stream> stream_;

@@ -4,10 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "google/protobuf/arena.h"
 #include "proto/convert.h"
 #include "server/handlers/handlers.h"
 #include "server/handlers/job_runner.h"
+#include "server/handlers/operand_intake.h"
 #include "server/telemetry/log.h"
 #include "server/transport/piece_reader.h"
 #include "server/transport/piece_writer.h"
@@ -114,28 +116,57 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
       }
       absl::Cord piece = message.data();
       message.Clear();
-      return pieces_->Take(std::move(piece));
+      return operands_.missing_bytes() > 0 ? TakeOperands(std::move(piece))
+                                           : pieces_->Take(std::move(piece));
     }
     if (!message.has_request() || !message.data().empty()) {
       return absl::InvalidArgumentError(
           "the first message must have request and no data; send data in the messages after it");
     }
-    const v1::ReduceRequest& request = message.request();
-    if (!request.has_tensor()) {
-      if (message.report_progress()) WantTicks();
-      Read(Expect::kNothing);
-      return runner_.Run(request, std::nullopt);
-    }
-    if (HasElements(request.tensor())) {
+    asked_.Swap(message.mutable_request());
+    if (HasElements(asked_.tensor())) {
       return absl::InvalidArgumentError(
           "request.tensor has elements; send them as data in the messages after it, or call "
           "Reduce");
     }
-    ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(request.tensor()));
+    if (message.report_progress() && !asked_.has_tensor()) WantTicks();
+    ABSL_ASSIGN_OR_RETURN(operands_, OperandIntake::For(asked_));
+    if (operands_.bytes() == 0) return Begin({});
+    return Reserve(operands_.bytes(), [this](absl::Status granted) {
+      if (absl::IsResourceExhausted(granted)) {
+        return absl::ResourceExhaustedError(
+            absl::StrCat(granted.message(), ". Operands that are sent are held whole; use a file"));
+      }
+      if (granted.ok()) Read(Expect::kAnySize);
+      return granted;
+    });
+  }
+
+  absl::Status TakeOperands(absl::Cord piece) {
+    ABSL_RETURN_IF_ERROR(operands_.Take(piece));
+    if (piece.empty()) memory().ReleaseMessage();
+    if (operands_.missing_bytes() > 0) {
+      Read(Expect::kAnySize);
+      return absl::OkStatus();
+    }
+    runner_.SetSentOperands(operands_.TakeOperands());
+    return Begin(std::move(piece));
+  }
+
+  // `rest` is what the latest message had beyond the operands.
+  absl::Status Begin(absl::Cord rest) {
+    if (!asked_.has_tensor()) {
+      if (!rest.empty())
+        return absl::InvalidArgumentError("data has more bytes than the operands take");
+      Read(Expect::kNothing);
+      return runner_.Run(asked_, std::nullopt);
+    }
+    ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(asked_.tensor()));
     pieces_.emplace(*this, spec, [this](absl::Cord piece, Stream::Folded folded) {
       runner_.stream().Push(std::move(piece), std::move(folded));
     });
-    return runner_.OpenStream(request, spec, [this] {
+    return runner_.OpenStream(asked_, spec, [this, rest = std::move(rest)]() mutable {
+      if (!rest.empty()) return pieces_->Take(std::move(rest));
       pieces_->Start();
       return absl::OkStatus();
     });
@@ -143,6 +174,11 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
 
   absl::Status OnInputEnd() override {
     if (!begun_) return Call::OnInputEnd();
+    if (operands_.missing_bytes() > 0) {
+      return absl::InvalidArgumentError(absl::StrCat("the stream ended ", operands_.missing_bytes(),
+                                                     " bytes short of the ", operands_.bytes(),
+                                                     " of its operands"));
+    }
     ABSL_RETURN_IF_ERROR(pieces_->CheckComplete());
     runner_.CloseStream();
     return absl::OkStatus();
@@ -182,6 +218,8 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   int64_t reported_ = -1;
   std::optional<Outcome> outcome_;
   bool begun_ = false;
+  v1::ReduceRequest asked_;
+  OperandIntake operands_;
   std::optional<PieceReader> pieces_;
   PieceWriter writer_{*this};
   JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};

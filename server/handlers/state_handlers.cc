@@ -43,7 +43,7 @@ class StatesCall final : public CallOf<v1::StatePiece> {
       reserved_ = true;
       const StateFormat& format = *merger_.format();
       const int64_t results = goal_ == Goal::kResults ? format.plan().result_bytes() : 0;
-      return Reserve(CappedSum({format.size(), results, StateMerger::kOwnBytes}),
+      return Reserve(CappedSum({format.size(), results, merger_.own_bytes()}),
                      [this](absl::Status granted) { return granted.ok() ? TakePiece() : granted; });
     }
     if (piece_.empty()) {
@@ -99,9 +99,9 @@ class StatesCall final : public CallOf<v1::StatePiece> {
     const StateFormat& format = *merger_.format();
     for (const Op op : format.query().reduction.ops) head.mutable_response()->add_ops(ToProto(op));
     // The reply may wait long for its reader, and the states need not.
-    const int64_t freed = goal_ == Goal::kResults ? format.size() : 0;
+    const int64_t freed = merger_.own_bytes() + (goal_ == Goal::kResults ? format.size() : 0);
     merger_ = {};
-    memory().Release(freed + StateMerger::kOwnBytes);
+    memory().Release(freed);
     return writer_.Start(head, std::move(outcome.results));
   }
 

@@ -1,27 +1,23 @@
 #include "tests/core/run_in_parts.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "absl/status/status_macros.h"
 #include "core/engine/await.h"
 #include "core/states/state_merger.h"
+#include "core/tensor/box.h"
+#include "tests/core/run_case.h"
 
 namespace sumac::reference {
 namespace {
 
-struct Part {
-  Shape origin;
-  Shape shape;
-};
-
-std::vector<Part> Cut(const Shape& whole, std::bitset<kMaxRank> axes, Random& random) {
-  std::vector<Part> parts = {{Shape(whole.size(), 0), whole}};
+std::vector<Box> Cut(const Shape& whole, std::bitset<kMaxRank> axes, Random& random) {
+  std::vector<Box> parts = {{Shape(whole.size(), 0), whole}};
   for (int64_t cuts = Between(random, 0, 8); cuts > 0 && axes.any(); --cuts) {
     const int64_t axis = Between(random, 0, std::ssize(whole) - 1);
     if (!axes[axis]) continue;
-    Part& before = parts[Between(random, 0, std::ssize(parts) - 1)];
-    Part after = before;
+    Box& before = parts[Between(random, 0, std::ssize(parts) - 1)];
+    Box after = before;
     before.shape[axis] = Between(random, 0, before.shape[axis]);
     after.origin[axis] += before.shape[axis];
     after.shape[axis] -= before.shape[axis];
@@ -31,25 +27,16 @@ std::vector<Part> Cut(const Shape& whole, std::bitset<kMaxRank> axes, Random& ra
   return parts;
 }
 
-Block CopyOut(const Case& whole, const Part& part, bool fortran_order) {
-  const TensorSpec spec = {whole.spec.dtype, part.shape, whole.spec.quantization};
-  const int64_t size = SizeOf(spec.dtype);
-  const auto rank = std::ssize(part.shape);
-  Buffer elements = Buffer::Allocate(spec.bytes()).value();
-  Shape index(rank, 0);
-  for (int64_t i = 0; i < spec.elements(); ++i) {
-    int64_t from = 0;
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      from = from * whole.spec.shape[axis] + part.origin[axis] + index[axis];
-    }
-    std::memcpy(elements.data() + i * size, &whole.data[from * size], size);
-    for (int64_t step = 0; step < rank; ++step) {
-      const int64_t axis = fortran_order ? step : rank - 1 - step;
-      if (++index[axis] < part.shape[axis]) break;
-      index[axis] = 0;
-    }
+// What an operand has for that part of the input.
+Box PartOfOperand(const Shape& shape, const Box& part) {
+  Box own = {Shape(shape.size(), 0), shape};
+  for (size_t axis = 0, in_input = part.shape.size() - shape.size(); axis < shape.size();
+       ++axis, ++in_input) {
+    if (shape[axis] == 1) continue;
+    own.origin[axis] = part.origin[in_input];
+    own.shape[axis] = part.shape[in_input];
   }
-  return {spec, std::make_shared<MemorySource>(std::move(elements)), fortran_order};
+  return own;
 }
 
 absl::Status Feed(StateMerger& merger, std::span<const SavedState> states, Random& random) {
@@ -70,8 +57,10 @@ SavedState BytesOf(const std::vector<Tensor>& results) {
 }  // namespace
 
 absl::StatusOr<SavedState> StateOf(Engine& engine, const Block& block, const Reduction& reduction,
-                                   const PartialOptions& partial, Device device) {
-  ABSL_ASSIGN_OR_RETURN(ResolvedQuery query, Resolve(block, {{}, reduction, partial}));
+                                   const PartialOptions& partial, Device device,
+                                   const Operands<OperandQuery>& operands) {
+  ABSL_ASSIGN_OR_RETURN(ResolvedQuery query,
+                        Resolve(block, {{}, reduction, partial, {}, operands}));
   ABSL_ASSIGN_OR_RETURN(const Outcome outcome, Await<Outcome>([&](Done done) {
                           engine.Submit(std::move(query), {device}, std::move(done));
                         }));
@@ -99,14 +88,23 @@ absl::StatusOr<Outcome> FinishStates(std::span<const SavedState> states, Random&
 absl::StatusOr<Outcome> RunInParts(Engine& engine, const Case& problem,
                                    std::span<const Device> devices, Random& random) {
   const Shape& whole = problem.spec.shape;
-  ABSL_ASSIGN_OR_RETURN(const auto axes,
-                        ReducedAxes(static_cast<int>(whole.size()), problem.reduction));
+  ABSL_ASSIGN_OR_RETURN(auto axes, ReducedAxes(static_cast<int>(whole.size()), problem.reduction));
+  for (const Window& window : problem.reduction.windows)
+    axes.set((window.axis + whole.size()) % whole.size());
   std::vector<SavedState> states;
-  for (const Part& part : Cut(whole, axes, random)) {
-    const Block block = CopyOut(problem, part, Between(random, 0, 2) == 0);
+  for (const Box& part : Cut(whole, axes, random)) {
+    const Block block = CopyOut(problem.spec, problem.data, part, Between(random, 0, 2) == 0);
+    Operands<OperandQuery> operands;
+    for (const Role role : kRoles) {
+      const std::optional<Case::Operand>& operand = problem.operands[role];
+      if (operand)
+        operands[role] = {
+            CopyOut(operand->spec, operand->data, PartOfOperand(operand->spec.shape, part), false)};
+    }
     const Device device = devices[Between(random, 0, std::ssize(devices) - 1)];
-    ABSL_ASSIGN_OR_RETURN(states.emplace_back(), StateOf(engine, block, problem.reduction,
-                                                         {Place{part.origin, whole}}, device));
+    ABSL_ASSIGN_OR_RETURN(
+        states.emplace_back(),
+        StateOf(engine, block, problem.reduction, {Place{part.origin, whole}}, device, operands));
     if (Between(random, 0, 2) > 0) continue;
     const int64_t kept = Between(random, 0, std::ssize(states) - 1);
     ABSL_ASSIGN_OR_RETURN(states[kept], MergeStates(std::span(states).subspan(kept), random));

@@ -63,7 +63,7 @@ TEST(LoadHistogram, CountsWhateverAServerMayClaim) {
 
 TEST(LoadInputs, GiveFiniteAnswersThatDifferForEveryOpAndDType) {
   for (const DType dtype : kKnownDTypes) {
-    for (const Op op : kKnownOps) {
+    for (const Op op : kAllOps) {
       const Reduction reduction = {.ops = {op}, .axes = {1}};
       const absl::StatusOr<Plan> plan = MakePlan({dtype, {24, 200}}, reduction);
       if (!plan.ok()) continue;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <initializer_list>
 #include <string_view>
 
 #include "core/ops/descriptor.h"
@@ -10,15 +9,6 @@
 
 namespace sumac::reference {
 namespace {
-
-bool OneIn(Random& random, int64_t n) { return Between(random, 1, n) == 1; }
-
-double Unit(Random& random) { return static_cast<double>(random() >> 11) * 0x1p-53; }
-
-template <class T>
-T Pick(Random& random, std::initializer_list<T> choices) {
-  return choices.begin()[Between(random, 0, std::ssize(choices) - 1)];
-}
 
 enum class Flavour : uint8_t {
   kPlain,
@@ -129,7 +119,7 @@ void ChooseResultType(Random& random, Case& made) {
 void ChooseOps(Random& random, Flavour flavour, Case& made) {
   const DType dtype = made.spec.dtype;
   Reduction& reduction = made.reduction;
-  for (const Op op : kKnownOps) {
+  for (const Op op : kAllOps) {
     const auto is = [op](auto... ops) { return ((op == ops) || ...); };
     if (IsComplex(dtype) && !is(Op::kSum, Op::kMean, Op::kProd)) continue;
     if (reduction.result_dtype && IsInteger(*reduction.result_dtype) &&

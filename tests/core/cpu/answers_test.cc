@@ -6,24 +6,13 @@
 #include "core/ops/descriptor.h"
 #include "core/reference/reference.h"
 #include "gtest/gtest.h"
-#include "hwy/targets.h"
 #include "tests/core/run_case.h"
+#include "tests/core/simd_targets.h"
 #include "tests/reference/known_cases.h"
 #include "tests/status_matchers.h"
 
 namespace sumac::reference {
 namespace {
-
-template <class Run>
-void ForEachTarget(Run run) {
-  for (int64_t left = hwy::SupportedTargets() & SUMAC_SIMD_TARGETS; left != 0; left &= left - 1) {
-    hwy::SetSupportedTargetsForTest(left & -left);
-    hwy::GetChosenTarget().Update(left & -left);
-    SCOPED_TRACE(hwy::TargetName(left & -left));
-    run();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
 
 class AnswersTest : public testing::Test {
  protected:
@@ -131,7 +120,7 @@ TEST_P(DTypeAnswersTest, TallAndLongShapesMatchTheReference) {
 // A single op reads long rows where their fragments lie, whatever their alignment.
 TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
   Random random(static_cast<int>(GetParam()));
-  for (const Op op : kKnownOps) {
+  for (const Op op : kAllOps) {
     const Shape shape = {Between(random, 1, 6), Between(random, 2048, 9000) / SizeOf(GetParam())};
     Case problem = RandomCase(random, GetParam(), shape);
     problem.reduction = {.ops = {op}, .axes = {1}, .skip_nan = random() % 4 == 0};
@@ -142,7 +131,7 @@ TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceOnLongRows) {
 // From 16 KiB up, the last four rows are added piece by piece, unless the tile is a copy.
 TEST_P(DTypeAnswersTest, EachOpAloneMatchesTheReferenceDownWideRows) {
   Random random(static_cast<int>(GetParam()));
-  for (const Op op : kKnownOps) {
+  for (const Op op : kAllOps) {
     const Shape shape = {Between(random, 3, 10),
                          Between(random, 16400, 18000) / SizeOf(GetParam())};
     Case problem = RandomCase(random, GetParam(), shape);
@@ -160,7 +149,7 @@ TEST_P(DTypeAnswersTest, ResultsThatSkipTheStatesHaveTheSameBits) {
                                                          {{130, 21}, 1}, {{9, 100}, 1}};
   for (const auto& [shape, axis] : shapes) {
     Case problem = RandomCase(random, GetParam(), shape);
-    for (const Op op : kKnownOps) {
+    for (const Op op : kAllOps) {
       problem.reduction = {.ops = {op, op}, .axes = {axis}};
       auto twice = RunWhole(*engine_, problem);
       if (absl::IsInvalidArgument(twice.status())) continue;  // The dtype lacks the op.
@@ -210,7 +199,7 @@ INSTANTIATE_TEST_SUITE_P(, DTypeAnswersTest, testing::ValuesIn(kKnownDTypes), kN
 INSTANTIATE_TEST_SUITE_P(, DTypeAnswersLong, testing::ValuesIn(kKnownDTypes), kNameOfDType);
 
 TEST_F(AnswersTest, NanIsSeenAtEveryPosition) {
-  const std::vector<Op> ops(kKnownOps.begin(), kKnownOps.end());
+  const std::vector<Op> ops(kAllOps.begin(), kAllOps.end());
   const std::vector<std::pair<Shape, int64_t>> shapes = {
       {{3}, 0}, {{85}, 0}, {{6, 19}, 0}, {{19, 3}, 1}};
   for (const DType dtype : kKnownDTypes) {

@@ -118,7 +118,7 @@ TEST_P(GpuAnswers, NanIsSeenOrSkippedAtEveryPosition) {
     for (int variant = 0; variant < 4; ++variant) {
       // Each row, and each column, has its NaN somewhere else.
       Case problem = Case::Of({dtype, {kSide, kSide}}, {1, 0.5, -2, 0, 1.5, -1, 0.25, 2, -0.5},
-                              {.ops = {kKnownOps.begin(), kKnownOps.end()},
+                              {.ops = {kAllOps.begin(), kAllOps.end()},
                                .axes = {variant % 2},
                                .skip_nan = variant >= 2});
       for (int64_t i = 0; i < kSide; ++i)

@@ -1,7 +1,5 @@
 // Jobs on chunks, in every window: their threads are what ThreadSanitizer is to see.
 
-#include <atomic>
-#include <cstring>
 #include <memory>
 #include <random>
 #include <string>
@@ -12,45 +10,11 @@
 #include "core/engine/engine.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/core/chunks_in_memory.h"
 #include "tests/status_matchers.h"
 
 namespace sumac {
 namespace {
-
-// A matrix whose chunks are packed one after the other.
-class ChunksInMemory final : public ChunkedArray {
- public:
-  ChunksInMemory(std::span<const int32_t> matrix, const Shape& shape, const Shape& chunk)
-      : ChunkedArray({.label = "the matrix", .spec = {DType::kInt32, shape}, .chunk_shape = chunk}),
-        across_((shape[1] + chunk[1] - 1) / chunk[1]),
-        packed_((shape[0] + chunk[0] - 1) / chunk[0] * across_ * chunk[0] * chunk[1], INT32_MAX),
-        source_(std::as_bytes(std::span(packed_))) {
-    const int64_t rows = chunk[0];
-    const int64_t columns = chunk[1];
-    for (int64_t row = 0; row < shape[0]; ++row) {
-      for (int64_t column = 0; column < shape[1]; column += columns) {
-        std::memcpy(
-            &packed_[((row / rows * across_ + column / columns) * rows + row % rows) * columns],
-            &matrix[row * shape[1] + column], 4 * std::min(columns, shape[1] - column));
-      }
-    }
-  }
-
-  mutable std::atomic<int64_t> reads = 0;
-  int64_t failing_read = -1;
-
- private:
-  absl::StatusOr<ChunkPlace> Locate(const Shape& index) const override {
-    if (reads++ == failing_read) return absl::UnavailableError("no answer");
-    const int64_t bytes = layout().chunk_bytes();
-    return ChunkPlace{
-        .source = &source_, .offset = (index[0] * across_ + index[1]) * bytes, .size = bytes};
-  }
-
-  int64_t across_;
-  std::vector<int32_t> packed_;
-  MemorySource source_;
-};
 
 class SlabJobTest : public testing::Test {
  protected:
@@ -68,8 +32,9 @@ class SlabJobTest : public testing::Test {
   }
 
   std::shared_ptr<ChunksInMemory> Chunks(int64_t first, int64_t rows, const Shape& chunk) const {
-    return std::make_shared<ChunksInMemory>(std::span(matrix_).subspan(first * kColumns),
-                                            Shape{rows, kColumns}, chunk);
+    return std::make_shared<ChunksInMemory>(
+        TensorSpec{DType::kInt32, {rows, kColumns}},
+        std::as_bytes(std::span(matrix_).subspan(first * kColumns)), chunk);
   }
 
   static Block BlockOf(const std::shared_ptr<ChunksInMemory>& chunks) {

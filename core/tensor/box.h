@@ -1,14 +1,35 @@
-// Finds the runs that a box has within a row-major tensor.
+// A part of a tensor that has a range of each axis.
 
-#ifndef SUMAC_CORE_ENGINE_BOX_RUNS_H_
-#define SUMAC_CORE_ENGINE_BOX_RUNS_H_
+#ifndef SUMAC_CORE_TENSOR_BOX_H_
+#define SUMAC_CORE_TENSOR_BOX_H_
 
 #include <algorithm>
 #include <cstdint>
 
-#include "core/chunks/slab_grid.h"
+#include "core/tensor/tensor.h"
 
 namespace sumac {
+
+struct Box {
+  Shape origin;
+  Shape shape;
+
+  int64_t elements() const { return TensorSpec{DType::kUint8, shape}.elements(); }
+};
+
+// In elements.
+inline Shape RowMajorStrides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+constexpr int64_t DivideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
+
+// The size of the parts, of at most `most`, that cut `size` most evenly.
+constexpr int64_t EvenPart(int64_t size, int64_t most) {
+  return DivideUp(size, DivideUp(size, most));
+}
 
 // Calls `take(in_box, in_whole, count)` for each run among the box's elements [begin, end), all
 // counted in row-major order.
@@ -35,4 +56,4 @@ void ForEachRun(const Box& box, const Shape& whole, int64_t begin, int64_t end, 
 
 }  // namespace sumac
 
-#endif  // SUMAC_CORE_ENGINE_BOX_RUNS_H_
+#endif  // SUMAC_CORE_TENSOR_BOX_H_
