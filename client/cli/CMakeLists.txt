@@ -1,6 +1,7 @@
 sumac_library(sumac_cli
-  SOURCES commands.cc flag_values.cc inputs.cc json_input.cc json_output.cc progress_bar.cc saving.cc
-          selection.cc states.cc stats.cc tensor_text.cc text_output.cc words.cc
+  SOURCES commands.cc flag_values.cc inputs.cc json_input.cc json_output.cc operands.cc options.cc
+          pairing.cc progress_bar.cc saving.cc selection.cc states.cc stats.cc stats_table.cc
+          survey.cc tensor_text.cc text_output.cc words.cc
   DEPS sumac_client sumac_formats nlohmann_json::nlohmann_json)
 
 sumac_program(sumac SOURCES flags.cc main.cc DEPS sumac_cli sumac_load absl::log_globals CLI11::CLI11)

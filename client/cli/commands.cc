@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/inputs.h"
+#include "client/cli/operands.h"
 #include "client/cli/output.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/saving.h"
@@ -24,7 +25,8 @@ constexpr auto kHealthTimeout = std::chrono::seconds(5);
 absl::Status Reduce(const Client& client, const Options& options, Output& output) {
   ABSL_RETURN_IF_ERROR(CheckOut(options.out, options.reduction.ops));
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
-  ABSL_ASSIGN_OR_RETURN(const PreparedRequest prepared, input.Prepare(client));
+  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, input.Prepare(client));
+  ABSL_RETURN_IF_ERROR(AddOperands(client, input, options, prepared.request));
   ABSL_ASSIGN_OR_RETURN(Outcome outcome,
                         client.Reduce(prepared.request, ProgressBar().Follow(options.call)));
   ABSL_RETURN_IF_ERROR(prepared.Restore(outcome));
@@ -33,9 +35,9 @@ absl::Status Reduce(const Client& client, const Options& options, Output& output
 
 absl::StatusOr<ExitStatus> Stats(const Client& client, const Options& options,
                                  const Warnings& warnings, Output& output) {
-  ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<StatsRow> rows, GatherStats(client, input, options));
-  output.Stats(rows, warnings.all());
+  ABSL_ASSIGN_OR_RETURN(const StatsTable table, GatherStats(client, options));
+  output.Stats(table, warnings.all());
+  const std::vector<StatsRow>& rows = table.rows;
   if (std::ranges::any_of(rows, &StatsRow::nonfinite)) return kNonFinite;
   const bool all_read = std::ranges::all_of(rows, &std::string::empty, &StatsRow::skipped);
   return all_read && warnings.all().empty() ? kSuccess : kSkipped;
@@ -130,16 +132,32 @@ absl::Status Health(const Client& client, const Options& options, Output& output
       absl::StrCat("the server at ", options.client.target, " is not serving"));
 }
 
-// Those of the input's axes, if --axes needs them.
+// Those of the input's axes, if --axes or --windows needs them.
 absl::StatusOr<std::vector<std::string>> DimensionNames(const Client& client,
                                                         const Options& options) {
-  const bool numbers = std::ranges::all_of(
-      options.axis_words, [](const std::string& word) { return ParseInteger(word).ok(); });
+  const auto is_number = [](const std::string& word) { return ParseInteger(word).ok(); };
+  const bool numbers = std::ranges::all_of(options.axis_words, is_number) &&
+                       std::ranges::all_of(options.window_words, is_number, &WindowWords::axis);
   if (numbers || options.input.stored || options.input.file == "-")
     return std::vector<std::string>();
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
   ABSL_ASSIGN_OR_RETURN(const FileEntry entry, input.Find(client));
   return entry.description == nullptr ? std::vector<std::string>() : entry.description->dimensions;
+}
+
+absl::Status NumberAxes(std::span<const std::string> dimensions, Options& options) {
+  const Selection& selection = options.input.selection;
+  for (const std::string& word : options.axis_words) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t axis, selection.AxisNamed(word, dimensions),
+                          _.SetPrepend() << "--axes: ");
+    options.reduction.axes.push_back(axis);
+  }
+  for (const auto& [word, size] : options.window_words) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t axis, selection.AxisNamed(word, dimensions),
+                          _.SetPrepend() << "--windows: ");
+    options.reduction.windows.push_back({axis, size});
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ExitStatus> ExitStatusOf(const absl::Status& status) {
@@ -155,12 +173,10 @@ absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
   options.call.warn = [&warnings](std::string_view warning) { warnings.Add(warning); };
   const Client client(options.client);
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> dimensions, DimensionNames(client, options));
-  const auto axes = options.input.selection.AxesNamed(options.axis_words, dimensions);
-  if (!axes.ok()) {
-    Complain(axes.status().message());
+  if (const absl::Status numbered = NumberAxes(dimensions, options); !numbered.ok()) {
+    Complain(numbered.message());
     return kBadUsage;
   }
-  options.reduction.axes = *axes;
   const std::unique_ptr<Output> output = options.json ? MakeJsonOutput(out) : MakeTextOutput(out);
   switch (options.command) {
     case Command::kReduce:

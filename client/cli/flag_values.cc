@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -51,6 +52,25 @@ absl::StatusOr<Slice> ParseSlice(std::string_view text) {
   return slice;
 }
 
+bool IsAxisWord(std::string_view word) {
+  const bool name = !word.empty() && (absl::ascii_isalpha(word[0]) || word[0] == '_' ||
+                                      !absl::ascii_isascii(word[0]));
+  return name || ParseInteger(word).ok();
+}
+
+absl::StatusOr<std::vector<double>> ParseEvenBins(std::string_view text) {
+  const std::vector<std::string_view> parts = absl::StrSplit(text, ':');
+  if (parts.size() != 3) return FormError(text, "LOW:HIGH:COUNT, such as 0:8:64");
+  ABSL_ASSIGN_OR_RETURN(const double low, ParseNumber(parts[0]));
+  ABSL_ASSIGN_OR_RETURN(const double high, ParseNumber(parts[1]));
+  ABSL_ASSIGN_OR_RETURN(const int64_t count, ParseInteger(parts[2]));
+  if (low >= high) return FormError(text, "LOW:HIGH:COUNT with LOW below HIGH");
+  if (count < 1 || count > kMaxBins) {
+    return FormError(text, absl::StrCat("LOW:HIGH:COUNT with a COUNT from 1 to ", kMaxBins));
+  }
+  return EvenEdges(low, high, count);
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Op>> ParseOps(std::string_view text) {
@@ -75,12 +95,62 @@ absl::StatusOr<std::vector<int64_t>> ParseAxes(std::string_view text) {
 absl::StatusOr<std::vector<std::string>> ParseAxisWords(std::string_view text) {
   std::vector<std::string> words;
   for (const std::string_view item : SplitList(text)) {
-    const bool name = !item.empty() && (absl::ascii_isalpha(item[0]) || item[0] == '_' ||
-                                        !absl::ascii_isascii(item[0]));
-    if (!name && !ParseInteger(item).ok()) return ParseAxes(text).status();
+    if (!IsAxisWord(item)) return ParseAxes(text).status();
     words.emplace_back(item);
   }
   return words;
+}
+
+absl::StatusOr<std::vector<WindowWords>> ParseWindows(std::string_view text) {
+  std::vector<WindowWords> windows;
+  for (const std::string_view item : SplitList(text)) {
+    const std::pair<std::string_view, std::string_view> parts =
+        absl::StrSplit(item, absl::MaxSplits('=', 1));
+    WindowWords window = {std::string(absl::StripAsciiWhitespace(parts.first))};
+    if (!IsAxisWord(window.axis) || !absl::SimpleAtoi(parts.second, &window.size) ||
+        window.size < 1) {
+      return FormError(item, "AXIS=SIZE with a size of 1 or more, such as lat=4 or 1=128");
+    }
+    windows.push_back(std::move(window));
+  }
+  return windows;
+}
+
+absl::StatusOr<std::vector<double>> ParseQuantiles(std::string_view text) {
+  std::vector<double> shares;
+  for (const std::string_view item : SplitList(text)) {
+    const absl::StatusOr<double> share = ParseShare(item);
+    if (!share.ok() || *share < 0 || *share > 1) {
+      return FormError(item, "a share from 0 to 1, such as 0.95 or 95%");
+    }
+    shares.push_back(*share);
+  }
+  return shares;
+}
+
+absl::StatusOr<std::vector<double>> ParseBins(std::string_view text) {
+  if (text.find(':') != std::string_view::npos) return ParseEvenBins(text);
+  std::vector<double> edges;
+  for (const std::string_view item : SplitList(text)) {
+    double edge = 0;
+    if (!absl::SimpleAtod(item, &edge) || std::isnan(edge)) return FormError(item, "a number");
+    edges.push_back(edge);
+  }
+  if (edges.size() >= 2 && std::ranges::is_sorted(edges)) return edges;
+  return FormError(text, "LOW:HIGH:COUNT, nor two or more edges that do not decrease");
+}
+
+std::vector<double> EvenEdges(double low, double high, int64_t bins) {
+  const auto count = static_cast<double>(bins);
+  const double step = (high - low) / count;
+  std::vector<double> edges(bins + 1, high);
+  for (int64_t i = 0; i < bins; ++i) {
+    const auto at = static_cast<double>(i);
+    // The step may have overflowed, or underflowed.
+    edges[i] =
+        std::isnormal(step) ? std::min(at * step + low, high) : std::lerp(low, high, at / count);
+  }
+  return edges;
 }
 
 absl::StatusOr<Shape> ParseShape(std::string_view text) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/options.h"
 #include "client/cli/selection.h"
 #include "core/plan/reduction.h"
 
@@ -24,6 +25,18 @@ absl::StatusOr<std::vector<int64_t>> ParseAxes(std::string_view text);
 
 // "time,-1": numbers, and names that begin with a letter or an underscore.
 absl::StatusOr<std::vector<std::string>> ParseAxisWords(std::string_view text);
+
+// "lat=4,-1=2".
+absl::StatusOr<std::vector<WindowWords>> ParseWindows(std::string_view text);
+
+// "0.05,95%": each from 0 to 1.
+absl::StatusOr<std::vector<double>> ParseQuantiles(std::string_view text);
+
+// The edges of a histogram: "0,1,10,inf", or "0:8:64" for 64 even bins from 0 to 8.
+absl::StatusOr<std::vector<double>> ParseBins(std::string_view text);
+
+// Those of `bins` even bins, as numpy.linspace gives them. The ends are finite and in order.
+std::vector<double> EvenEdges(double low, double high, int64_t bins);
 
 // "1024,3"; "[]" for a scalar.
 absl::StatusOr<Shape> ParseShape(std::string_view text);

@@ -1,6 +1,7 @@
 #include "client/cli/flags.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -54,6 +55,15 @@ CLI::Option* AddText(CLI::App& app, const std::string& names, const std::string&
     return std::string(text);
   };
   return AddValue(app, names, form, target, kNotEmpty, help);
+}
+
+// Reads one of `kNames`, which are in the order of the enum.
+template <class Enum, const auto& kNames>
+absl::StatusOr<Enum> ParseChoice(std::string_view text) {
+  const auto found = std::ranges::find(kNames, text);
+  if (found != kNames.end()) return static_cast<Enum>(found - kNames.begin());
+  return absl::InvalidArgumentError(
+      absl::StrCat("'", text, "' is not one of ", absl::StrJoin(kNames, ", ")));
 }
 
 void AddAccessFlags(CLI::App& app, ClientOptions& client) {
@@ -186,11 +196,63 @@ void AddInputFlags(CLI::App& app, Options& options) {
            "Where to reduce; by default the server chooses");
 }
 
+// `flag`, and the two that say which tensor of its file, and where that is.
+CLI::Option* AddOperandFlags(CLI::App& app, const std::string& flag, const std::string& form,
+                             OperandOptions& operand, const std::string& help) {
+  static constexpr std::array<std::string_view, 3> kLocations = {"local", "remote", "stored"};
+  operand.flag = flag;
+  CLI::Option* file = AddText(app, flag, form, operand.file, help);
+  AddText(app, flag + "-name", "TENSOR", operand.name, "Which tensor of that file")->needs(file);
+  AddValue(app, flag + "-from", "local|remote|stored", operand.from,
+           ParseChoice<Location, kLocations>, "Where it is; by default where the input is")
+      ->needs(file);
+  return file;
+}
+
+std::string OpNames(std::optional<Op> left_out = std::nullopt) {
+  std::vector<std::string_view> names;
+  for (const Op op : kKnownOps) {
+    if (op != left_out) names.push_back(OpName(op));
+  }
+  return absl::StrJoin(names, ", ");
+}
+
+// Those that `stats` has too.
+void AddValueFlags(CLI::App& app, Reduction& reduction) {
+  app.add_flag("--absolute", reduction.absolute, "Take the magnitude of each value first");
+  AddValue(app, "--q", "SHARE,...", reduction.q, ParseQuantiles, "For quantile, such as 0.05,0.95");
+  AddValue(app, "--method", "METHOD", reduction.method,
+           ParseChoice<QuantileMethod, kQuantileMethodNames>,
+           absl::StrCat("For a quantile between two elements: ",
+                        absl::StrJoin(kQuantileMethodNames, ", "), "; by default linear"));
+  AddValue(app, "--relative-error", "SHARE", reduction.relative_error, ParseShare,
+           "Find quantiles in one pass, within this share; by default they are exact");
+}
+
+void AddQuestionFlags(CLI::App& app, Options& options) {
+  Reduction& reduction = options.reduction;
+  auto& operands = options.operands;
+  AddOperandFlags(app, "--weights", "FILE", operands[kWeights], "Weigh each element by these");
+  AddOperandFlags(app, "--where", "FILE", operands[kWhere], "Leave elements out where this is 0");
+  AddOperandFlags(app, "--minus", "FILE", operands[kMinus], "Take this from each element first");
+  CLI::Option* groups =
+      AddOperandFlags(app, "--groups", "FILE", operands[kGroups],
+                      "Reduce the elements of each label alone; a negative label leaves them out");
+  AddValue(app, "--group-count", "N", reduction.group_count, ParseInteger,
+           "By default the highest label and one; a state needs it")
+      ->needs(groups);
+  AddValue(app, "--windows", "AXIS=SIZE,...", options.window_words, ParseWindows,
+           "Reduce each run of that size alone, and no other axis but those of --axes");
+  AddValue(app, "--min-count", "N", reduction.min_count, ParseInteger,
+           "Make a result of fewer elements NaN");
+  AddValueFlags(app, reduction);
+  AddValue(app, "--bins", "LOW:HIGH:COUNT|EDGE,...", reduction.bins, ParseBins,
+           "For histogram: even bins, such as 0:8:64, or their edges");
+}
+
 void AddQueryFlags(CLI::App& app, Options& options) {
   Reduction& reduction = options.reduction;
-  const std::string ops =
-      absl::StrJoin(kKnownOps, ", ", [](std::string* out, Op op) { out->append(OpName(op)); });
-  AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + ops)->required();
+  AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + OpNames())->required();
   AddValue(app, "--axes,--axis", "AXIS,...", options.axis_words, ParseAxisWords,
            "The axes to reduce, by number or by name; negative ones from the end; by default all");
   app.add_flag("--keep-dims,--keepdims", reduction.keep_dims, "Keep reduced axes, with size 1");
@@ -200,6 +262,7 @@ void AddQueryFlags(CLI::App& app, Options& options) {
            "The dtype of the results");
   AddValue(app, "--result-quantization", "SCALE[,ZERO_POINT]", reduction.result_quantization,
            ParseQuantization, "Give a quantized input's results as codes");
+  AddQuestionFlags(app, options);
   AddInputFlags(app, options);
   AddJoinFlags(app, options.input);
 }
@@ -222,8 +285,9 @@ void AddReduceFlags(CLI::App& app, Options& options) {
 void AddPartialFlags(CLI::App& app, Options& options) {
   AddQueryFlags(app, options);
   AddStateOut(app, options);
-  CLI::Option* origin = AddValue(app, "--origin", "INDEX,...", options.origin, ParseShape,
-                                 "Where this part starts in the whole tensor; the args need it");
+  CLI::Option* origin =
+      AddValue(app, "--origin", "INDEX,...", options.origin, ParseShape,
+               "Where this part starts in the whole tensor; the args and windows need it");
   CLI::Option* whole = AddValue(app, "--whole-shape", "SIZE,...", options.whole_shape, ParseShape,
                                 "The shape of that whole tensor");
   origin->needs(whole);
@@ -244,10 +308,29 @@ void AddFinishFlags(CLI::App& app, Options& options) {
 }
 
 void AddStatsFlags(CLI::App& app, Options& options) {
+  StatsOptions& stats = options.stats;
+  AddValue(app, "--op,--ops", "OP,...", options.reduction.ops, ParseOps,
+           "The columns; any of " + OpNames(Op::kHistogram));
+  const auto read_globs = [&stats](const CLI::results_t& globs) {
+    stats.match = globs;
+    return true;
+  };
+  app.add_option("--match", CLI::callback_t(read_globs),
+                 "Show only the tensors whose names match, such as '*.weight'; may be repeated")
+      ->type_name("GLOB")
+      ->take_all();
+  AddText(app, "--sort", "COLUMN", stats.sort,
+          "Put the largest first: an op, change, size, non-finite or missing; or sort by name");
+  app.add_flag("--reverse", stats.reverse, "Turn the order round");
+  app.add_flag("--histogram", stats.histogram, "Add a histogram from each tensor's min to its max");
+  AddOperandFlags(app, "--against", "OTHER", stats.against,
+                  "Show the figures of FILE less OTHER, the tensors that moved most first");
+  AddValueFlags(app, options.reduction);
   AddInputFlags(app, options);
   app.footer(
       "With --stored and no FILE, shows every stored tensor. The exit status is 3 if a tensor "
-      "holds NaN or infinity, else 4 if one was skipped or there was a warning of unread data.");
+      "holds NaN or infinity, else 4 if one was skipped or could not be compared, or there was a "
+      "warning of unread data.");
 }
 
 void AddDescribeFlags(CLI::App& app, Options& options) {
@@ -281,15 +364,6 @@ void AddDeleteFlags(CLI::App& app, Options& options) {
   });
   AddText(app, "--version", "VERSION", options.input.version,
           "Delete the one tensor only if it has not been replaced");
-}
-
-// Reads one of `kNames`, which are in the order of the enum.
-template <class Enum, const auto& kNames>
-absl::StatusOr<Enum> ParseChoice(std::string_view text) {
-  const auto found = std::ranges::find(kNames, text);
-  if (found != kNames.end()) return static_cast<Enum>(found - kNames.begin());
-  return absl::InvalidArgumentError(
-      absl::StrCat("'", text, "' is not one of ", absl::StrJoin(kNames, ", ")));
 }
 
 void AddLoadFlags(CLI::App& app, Options& options) {
@@ -350,8 +424,8 @@ constexpr CommandRow kCommands[] = {
      AddPartialFlags},
     {Command::kMerge, "merge", "Merge saved states into one", AddMergeFlags},
     {Command::kFinish, "finish", "Give the results of saved states", AddFinishFlags},
-    {Command::kStats, "stats", "Show the range, mean, std and non-finite count of each tensor",
-     AddStatsFlags},
+    {Command::kStats, "stats",
+     "Show figures of each tensor, or how far it has moved from another's", AddStatsFlags},
     {Command::kDescribe, "describe", "Show the dimensions, dtype, chunks and codecs of each tensor",
      AddDescribeFlags},
     {Command::kGet, "get", "Show or save the decoded elements of a tensor", AddGetFlags},
@@ -420,8 +494,8 @@ absl::StatusOr<std::optional<Options>> ParseFlags(int argc, const char* const* a
     return UsageError(app, error.what());
   }
   if (app.get_subcommands().empty()) return UsageError(app, "name a command");
-  if (options.command == Command::kStats && options.input.file.empty() && !options.input.stored) {
-    return UsageError(app, "FILE is required");
+  if (const absl::Status checked = CheckOptions(options); !checked.ok()) {
+    return UsageError(app, checked.message());
   }
   if (options.command == Command::kLoad) {
     options.load.timeout = options.call.timeout;

@@ -12,6 +12,7 @@
 #include "core/chunks/banded_source.h"
 #include "core/formats/tensor_table.h"
 #include "core/plan/plan.h"
+#include "core/plan/sweep_plan.h"
 #include "core/query/select.h"
 
 namespace sumac::cli {
@@ -82,27 +83,27 @@ absl::Status PreparedRequest::Restore(Outcome& outcome) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Input> Input::Open(const Options& options) {
-  Input input(options);
-  if (!options.input.remote && !options.input.stored) {
-    ABSL_ASSIGN_OR_RETURN(input.file_, OpenLocal(options.input));
+absl::StatusOr<Input> Input::Open(Options options) {
+  Input input(std::move(options));
+  if (const InputOptions& named = input.options_.input; !named.remote && !named.stored) {
+    ABSL_ASSIGN_OR_RETURN(input.file_, OpenLocal(named));
   }
   return input;
 }
 
 const std::string& Input::name() const {
-  return options_->input.stored ? options_->input.file : options_->input.name;
+  return options_.input.stored ? options_.input.file : options_.input.name;
 }
 
 FileInput Input::Remote(const std::string& name) const {
-  const InputOptions& input = options_->input;
+  const InputOptions& input = options_.input;
   return {input.file, name, input.join.raw, input.more_files, input.join.axis, input.join.stack};
 }
 
 // Gives it the dtype and the decoding that --raw or the options' own decoding make it have.
 FileEntry Input::AsAsked(FileEntry entry) const {
-  const std::optional<Decoding>& decoding = options_->reduction.decoding;
-  if (!entry.spec.ok() || (!decoding && !options_->input.join.raw)) return entry;
+  const std::optional<Decoding>& decoding = options_.reduction.decoding;
+  if (!entry.spec.ok() || (!decoding && !options_.input.join.raw)) return entry;
   Description description = entry.description == nullptr ? Description() : *entry.description;
   description.decoding = decoding;
   entry.description = std::make_shared<Description>(std::move(description));
@@ -113,7 +114,7 @@ FileEntry Input::AsAsked(FileEntry entry) const {
 }
 
 absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) const {
-  if (options_->input.remote) return client.DescribeFile(options_->input.file, options_->call);
+  if (options_.input.remote) return client.DescribeFile(options_.input.file, options_.call);
   std::vector<FileEntry> entries;
   if (file_ != nullptr) {
     file_->Visit([&](std::string_view name, const absl::StatusOr<FileTensor>& tensor) {
@@ -122,16 +123,15 @@ absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) cons
         return true;
       }
       Block block = BlockOf(*tensor);
-      if (options_->input.join.raw || options_->reduction.decoding) block.decoding.reset();
+      if (options_.input.join.raw || options_.reduction.decoding) block.decoding.reset();
       entries.push_back(EntryOf(name, block, tensor->description));
-      if (entries.back().spec.ok())
-        entries.back().spec->quantization = options_->input.quantization;
+      if (entries.back().spec.ok()) entries.back().spec->quantization = options_.input.quantization;
       return true;
     });
     PassOnWarnings(*file_);
     return entries;
   }
-  ABSL_ASSIGN_OR_RETURN(const auto stored, client.List(options_->call));
+  ABSL_ASSIGN_OR_RETURN(const auto stored, client.List(options_.call));
   for (const StoredInfo& info : stored) {
     const auto description = std::make_shared<Description>();
     description->decoding = info.decoding;
@@ -143,8 +143,8 @@ absl::StatusOr<std::vector<FileEntry>> Input::ListAll(const Client& client) cons
 
 absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
   // That reads less than a list does, and works in a store that cannot be listed.
-  if (options_->input.remote && !name().empty()) {
-    if (auto one = client.DescribeTensor(Remote(name()), options_->call); one.ok()) {
+  if (options_.input.remote && !name().empty()) {
+    if (auto one = client.DescribeTensor(Remote(name()), options_.call); one.ok()) {
       return std::vector{AsAsked(*std::move(one))};
     }
   }
@@ -153,33 +153,33 @@ absl::StatusOr<std::vector<FileEntry>> Input::List(const Client& client) const {
                 [&](const FileEntry& entry) { return !name().empty() && entry.name != name(); });
   for (FileEntry& entry : entries) entry = AsAsked(std::move(entry));
   if (name().empty() || !entries.empty()) return entries;
-  if (options_->input.stored) {
+  if (options_.input.stored) {
     return absl::NotFoundError(
         absl::StrCat("no stored tensor is called '", name(), "'; sumac list shows them"));
   }
-  return absl::NotFoundError(absl::StrCat(options_->input.file, " has no tensor called '", name(),
-                                          "'; leave --name out to see them all"));
+  return absl::NotFoundError(absl::StrCat(options_.input.file, " has no tensor called '", name(),
+                                          "'; sumac describe shows them"));
 }
 
 void Input::PassOnWarnings(const TensorFile& file) const {
-  for (const std::string& warning : file.warnings()) options_->call.warn(warning);
+  for (const std::string& warning : file.warnings()) options_.call.warn(warning);
 }
 
 absl::StatusOr<FileEntry> Input::Find(const Client& client) const {
   FileEntry entry;
   if (file_ != nullptr) {
     ABSL_ASSIGN_OR_RETURN(Joined joined, FindLocal(name()));
-    entry = {name(), DecodedSpec(joined.block, options_->reduction.decoding),
+    entry = {name(), DecodedSpec(joined.block, options_.reduction.decoding),
              std::move(joined.description)};
     if (HasDecoding(joined.block)) entry.stored_dtype = joined.block.spec.dtype;
-  } else if (options_->input.joined()) {
-    ABSL_ASSIGN_OR_RETURN(entry, client.DescribeTensor(Remote(name()), options_->call));
+  } else if (options_.input.joined()) {
+    ABSL_ASSIGN_OR_RETURN(entry, client.DescribeTensor(Remote(name()), options_.call));
     entry = AsAsked(std::move(entry));
   } else {
     ABSL_ASSIGN_OR_RETURN(std::vector<FileEntry> entries, List(client));
     if (entries.size() != 1) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(options_->input.file, " holds ", entries.size(), " tensors; give --name"));
+      return absl::InvalidArgumentError(absl::StrCat(options_.input.file, " holds ", entries.size(),
+                                                     " tensors; give ", options_.input.name_flag));
     }
     entry = std::move(entries.front());
   }
@@ -188,7 +188,7 @@ absl::StatusOr<FileEntry> Input::Find(const Client& client) const {
 }
 
 absl::StatusOr<Joined> Input::FindLocal(const std::string& name) const {
-  const InputOptions& input = options_->input;
+  const InputOptions& input = options_.input;
   std::vector<std::string> paths = {input.file};
   paths.insert(paths.end(), input.more_files.begin(), input.more_files.end());
   std::vector<FileTensor> tensors;
@@ -207,81 +207,83 @@ absl::StatusOr<Joined> Input::FindLocal(const std::string& name) const {
 }
 
 absl::Status Input::CheckIndices(const Client& client) const {
-  if (!options_->input.selection.HasIndex()) return absl::OkStatus();
+  if (!options_.input.selection.HasIndex()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const FileEntry entry, Find(client));
-  return options_->input.selection.Apply(*entry.spec).status();
+  return options_.input.selection.Apply(*entry.spec).status();
 }
 
 absl::StatusOr<PreparedRequest> Input::Prepare(const Client& client) const {
-  if (!options_->input.selection.HasIndex()) return PrepareSlices(name(), options_->reduction);
+  const Reduction& reduction = options_.reduction;
+  if (NeedsSweep(reduction) || options_.HasOperands()) {
+    ABSL_ASSIGN_OR_RETURN(Request request, PrepareInOrder(client));
+    return PreparedRequest{std::move(request)};
+  }
+  const Selection& selection = options_.input.selection;
+  if (!selection.HasIndex()) return Prepare(name(), reduction);
   ABSL_ASSIGN_OR_RETURN(const FileEntry entry, Find(client));
-  return Prepare(name(), *entry.spec, options_->reduction);
-}
-
-absl::StatusOr<PreparedRequest> Input::Prepare(const std::string& name, const TensorSpec& whole,
-                                               const Reduction& reduction) const {
-  const Selection& selection = options_->input.selection;
-  if (!selection.HasIndex()) return PrepareSlices(name, reduction);
-  ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(whole));
+  ABSL_ASSIGN_OR_RETURN(const TensorSpec part, selection.Apply(*entry.spec));
   Reduction of_values = reduction;
   of_values.decoding.reset();
   ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(part, of_values));
   ABSL_ASSIGN_OR_RETURN(const Reduction sliced,
                         selection.WithSlicedAxes(reduction, static_cast<int>(part.shape.size())));
-  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name, sliced));
+  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, Prepare(name(), sliced));
   for (const ResultPlan& result : plan.results) prepared.shapes.push_back(result.spec.shape);
   return prepared;
 }
 
-absl::StatusOr<PreparedRequest> Input::PrepareSlices(const std::string& name,
-                                                     const Reduction& reduction) const {
-  const InputOptions& input = options_->input;
-  PreparedRequest prepared{.request = {.device = options_->device}};
-  if (file_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name));
-    if (!joined.block.flat()) {
-      ABSL_ASSIGN_OR_RETURN(Values values, BandedValues(joined.block, input.selection.Slices(),
-                                                        reduction.decoding, Decode::kLaterIfAlike));
-      prepared.request.input = std::move(values.view);
-      prepared.request.reduction = reduction;
-      prepared.request.reduction.decoding = std::move(values.decoding);
-      return prepared;
-    }
-    ABSL_ASSIGN_OR_RETURN(ResolvedQuery query,
-                          Resolve(joined.block, {input.selection.Slices(), reduction}));
-    prepared.request.input = std::move(query.input);
-    prepared.request.reduction = std::move(query.reduction);
-    prepared.completion = std::move(query.completion);
-    return prepared;
+absl::StatusOr<PreparedRequest> Input::Prepare(const std::string& name, Reduction reduction) const {
+  if (const bool sweeps = NeedsSweep(reduction); sweeps || file_ == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(Request request, PrepareInOrder(name, std::move(reduction)));
+    if (!sweeps) request.dropped_axes.clear();
+    return PreparedRequest{std::move(request)};
   }
-  if (input.stored) {
-    prepared.request.input = StoredInput{name, input.version};
-  } else {
-    prepared.request.input = Remote(name);
+  reduction.decoding = options_.reduction.decoding;
+  const std::vector<Slice> slices = options_.input.selection.Slices();
+  ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name));
+  if (!joined.block.flat()) {
+    ABSL_ASSIGN_OR_RETURN(Values values, BandedValues(joined.block, slices, reduction.decoding,
+                                                      Decode::kLaterIfAlike));
+    reduction.decoding = std::move(values.decoding);
+    return PreparedRequest{{std::move(values.view), {}, std::move(reduction), options_.device}};
   }
-  prepared.request.slices = input.selection.Slices();
-  prepared.request.reduction = reduction;
-  return prepared;
+  ABSL_ASSIGN_OR_RETURN(ResolvedQuery query, Resolve(joined.block, {slices, std::move(reduction)}));
+  return PreparedRequest{{std::move(query.input), {}, std::move(query.reduction), options_.device},
+                         std::move(query.completion)};
 }
 
-absl::StatusOr<Request> Input::PreparePartial(const Client& client, PartialOptions& partial) const {
-  if (file_ != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(Values values, View());
-    Request request = {std::move(values.view), {}, options_->reduction, options_->device};
-    request.reduction.decoding = std::move(values.decoding);
-    return request;
-  }
+absl::StatusOr<Request> Input::PrepareInOrder(const Client& client) const {
   ABSL_RETURN_IF_ERROR(CheckIndices(client));
-  partial.dropped_axes = options_->input.selection.IndexedAxes();
-  ABSL_ASSIGN_OR_RETURN(PreparedRequest prepared, PrepareSlices(name(), options_->reduction));
-  return std::move(prepared.request);
+  return PrepareInOrder(name(), options_.reduction);
 }
 
-absl::StatusOr<Input::Values> Input::View() const {
-  ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name()));
+absl::StatusOr<Request> Input::PrepareInOrder(const std::string& name, Reduction reduction) const {
+  ABSL_ASSIGN_OR_RETURN(Operand part, AsOperand(name));
+  reduction.decoding = std::move(part.decoding);
+  Request request = {std::move(part.input), std::move(part.slices), std::move(reduction),
+                     options_.device};
+  if (file_ == nullptr) request.dropped_axes = options_.input.selection.IndexedAxes();
+  return request;
+}
+
+absl::StatusOr<Operand> Input::AsOperand(const std::string& name,
+                                         const Selection& selection) const {
+  Operand operand = {StoredInput{name, options_.input.version}, selection.Slices(),
+                     options_.reduction.decoding};
+  if (options_.input.remote) operand.input = Remote(name);
+  if (file_ == nullptr) return operand;
+  ABSL_ASSIGN_OR_RETURN(Values values, View(name, selection));
+  operand.input = std::move(values.view);
+  operand.slices.clear();
+  operand.decoding = std::move(values.decoding);
+  return operand;
+}
+
+absl::StatusOr<Input::Values> Input::View(const std::string& name,
+                                          const Selection& selection) const {
+  ABSL_ASSIGN_OR_RETURN(const Joined joined, FindLocal(name));
   const Block& block = joined.block;
-  const Selection& selection = options_->input.selection;
-  const std::optional<Decoding>& decoding = options_->reduction.decoding;
+  const std::optional<Decoding>& decoding = options_.reduction.decoding;
   Values values;
   if (block.flat() && !decoding && !block.decoding) {
     ABSL_ASSIGN_OR_RETURN(values.view, RowMajorView(block, selection.Slices()));
@@ -296,9 +298,9 @@ absl::StatusOr<Input::Values> Input::View() const {
 
 absl::StatusOr<ServerElements> Input::OnServer(const Client& client) const {
   ABSL_RETURN_IF_ERROR(CheckIndices(client));
-  const InputOptions& input = options_->input;
+  const InputOptions& input = options_.input;
   ServerElements elements = {StoredInput{input.file, input.version}, input.selection.Slices(),
-                             options_->reduction.decoding, input.selection.IndexedAxes()};
+                             options_.reduction.decoding, input.selection.IndexedAxes()};
   if (input.remote) elements.input = Remote(name());
   return elements;
 }

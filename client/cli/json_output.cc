@@ -1,5 +1,6 @@
 // Output for programs: one JSON object on one line.
 
+#include <array>
 #include <cmath>
 #include <sstream>
 #include <string>
@@ -34,21 +35,25 @@ Json Figure(const std::optional<Tensor>& scalar) {
   return Json::parse(text.str());
 }
 
-Json StatsJson(const StatsRow& row) {
+Json StatsJson(const StatsRow& row, const StatsTable& table) {
+  // In the order of the enum.
+  constexpr std::array kMismatches = {"added", "removed", "reshaped"};
   Json json;
   json["name"] = row.name;
   if (row.spec) AddSpec(*row.spec, json);
   if (!row.skipped.empty()) {
     json["skipped"] = row.skipped;
+    if (row.mismatch) json["mismatch"] = kMismatches[static_cast<size_t>(*row.mismatch)];
     return json;
   }
-  json["min"] = Figure(row.min);
-  json["max"] = Figure(row.max);
-  json["mean"] = Figure(row.mean);
-  json["std"] = Figure(row.std);
+  for (size_t i = 0; i < table.columns.size(); ++i)
+    json[table.columns[i].name] = Figure(row.figures[i]);
   json["count_nonfinite"] = row.count_nonfinite ? Json(*row.count_nonfinite) : Json();
   if (row.count_missing) json["count_missing"] = *row.count_missing;
   json["nonfinite"] = row.nonfinite;
+  if (table.histograms) json["histogram"] = nullptr;
+  if (row.histogram)
+    json["histogram"] = {{"edges", row.histogram->edges}, {"counts", row.histogram->counts}};
   return json;
 }
 
@@ -147,10 +152,10 @@ class JsonOutput final : public Output {
     Write({{"path", path}, {"size_bytes", bytes}});
   }
 
-  void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
+  void Stats(const StatsTable& table, std::span<const std::string> warnings) override {
     out_ << R"({"tensors":[)";
-    for (const StatsRow& row : rows)
-      out_ << (&row == rows.data() ? "" : ",") << Dump(StatsJson(row));
+    for (const StatsRow& row : table.rows)
+      out_ << (&row == table.rows.data() ? "" : ",") << Dump(StatsJson(row, table));
     out_ << ']';
     if (!warnings.empty()) out_ << R"(,"warnings":)" << Dump(ArrayOf(warnings, std::identity()));
     out_ << "}\n";
@@ -183,7 +188,8 @@ class JsonOutput final : public Output {
            {"ops", ArrayOf(info.ops, OpName)},
            {"dtypes", ArrayOf(info.dtypes, DTypeName)},
            {"has_data_root", info.has_data_root},
-           {"mounts", info.mounts}});
+           {"mounts", info.mounts},
+           {"known_ops", ArrayOf(info.known_ops, OpName)}});
   }
 
   void Health(bool serving) override { Write({{"status", serving ? "SERVING" : "NOT_SERVING"}}); }

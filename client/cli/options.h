@@ -3,15 +3,18 @@
 #ifndef SUMAC_CLIENT_CLI_OPTIONS_H_
 #define SUMAC_CLIENT_CLI_OPTIONS_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "client/cli/selection.h"
 #include "client/cpp/types.h"
 #include "client/load/options.h"
 #include "core/formats/joined.h"
+#include "core/plan/operands.h"
 
 namespace sumac::cli {
 
@@ -53,6 +56,8 @@ struct InputOptions {
   bool stored = false;
   // Of a tensor in the file.
   std::string name;
+  // The flag that gives it, for messages.
+  std::string name_flag = "--name";
   // Of a stored tensor, also for `delete`.
   std::string version;
   // For JSON.
@@ -64,6 +69,37 @@ struct InputOptions {
   bool joined() const { return !more_files.empty() || join.stack; }
 };
 
+enum class Location : uint8_t { kLocal, kRemote, kStored };
+
+// A second input, such as that of --weights, --weights-name and --weights-from.
+struct OperandOptions {
+  // Such as "--weights".
+  std::string flag;
+  std::string file;
+  std::string name;
+  // By default where the first input is.
+  std::optional<Location> from;
+
+  bool given() const { return !file.empty(); }
+  // As an input of its own, which shares nothing with the first but its location.
+  InputOptions Beside(const InputOptions& input) const;
+};
+
+// A window whose axis may be a name.
+struct WindowWords {
+  std::string axis;
+  int64_t size = 1;
+};
+
+struct StatsOptions {
+  // Patterns, of which a name must match one.
+  std::vector<std::string> match;
+  std::string sort;
+  bool reverse = false;
+  bool histogram = false;
+  OperandOptions against;
+};
+
 struct Options {
   Command command = Command::kHealth;
   ClientOptions client;
@@ -72,8 +108,11 @@ struct Options {
 
   InputOptions input;
   Reduction reduction;
-  // The words of --axes, which may be names. They become the reduction's axes.
+  // The words of --axes and --windows, which may be names. They become the reduction's.
   std::vector<std::string> axis_words;
+  std::vector<WindowWords> window_words;
+  // In the order of the roles.
+  std::array<OperandOptions, kRoles.size()> operands;
   Device device = Device::kAny;
   std::string out;
 
@@ -87,8 +126,14 @@ struct Options {
   PutOptions put;
   std::vector<std::string> delete_names;
 
+  StatsOptions stats;
   load::Options load;
+
+  bool HasOperands() const;
 };
+
+// Fails with InvalidArgument, naming the flag, for flags that do not go together.
+absl::Status CheckOptions(const Options& options);
 
 }  // namespace sumac::cli
 

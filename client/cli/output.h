@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-#include "client/cli/stats.h"
+#include "client/cli/stats_table.h"
 #include "client/cpp/types.h"
 
 namespace sumac::cli {
@@ -36,7 +36,7 @@ class Output {
 
   virtual void Results(std::span<const OpResult> results) = 0;
   virtual void SavedState(const std::string& path, int64_t bytes) = 0;
-  virtual void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) = 0;
+  virtual void Stats(const StatsTable& table, std::span<const std::string> warnings) = 0;
   // People see the attributes only if `attributes` is set.
   virtual void Describe(std::span<const FileEntry> tensors, bool attributes) = 0;
   // `path` is where they were saved, or empty.

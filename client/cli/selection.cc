@@ -56,24 +56,19 @@ absl::StatusOr<TensorSpec> Selection::Apply(TensorSpec whole) const {
   return whole;
 }
 
-absl::StatusOr<std::vector<int64_t>> Selection::AxesNamed(
-    std::span<const std::string> words, std::span<const std::string> dimensions) const {
+absl::StatusOr<int64_t> Selection::AxisNamed(const std::string& word,
+                                             std::span<const std::string> dimensions) const {
+  if (int64_t number = 0; absl::SimpleAtoi(word, &number)) return number;
   std::vector<std::string> left;
   for (size_t axis = 0; axis < dimensions.size(); ++axis) {
     if (IndexAt(*this, axis) == nullptr) left.push_back(dimensions[axis]);
   }
-  std::vector<int64_t> axes;
-  for (const std::string& word : words) {
-    if (absl::SimpleAtoi(word, &axes.emplace_back())) continue;
-    axes.back() = std::ranges::find(left, word) - left.begin();
-    if (std::ranges::count(left, word) != 1) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "--axes: '", word,
-          "' is not a list of axes, such as 0,-1, nor the name of one dimension; the tensor's ",
-          left.empty() ? "have no names" : "are ", absl::StrJoin(left, ", ")));
-    }
-  }
-  return axes;
+  if (std::ranges::count(left, word) == 1) return std::ranges::find(left, word) - left.begin();
+  return absl::InvalidArgumentError(absl::StrCat("'", word,
+                                                 "' is not the number of an axis, such as 0 or -1, "
+                                                 "nor the name of one dimension; the tensor's ",
+                                                 left.empty() ? "have no names" : "are ",
+                                                 absl::StrJoin(left, ", ")));
 }
 
 absl::StatusOr<Reduction> Selection::WithSlicedAxes(Reduction reduction, int rank) const {

@@ -1,7 +1,8 @@
 // What --slice selects. As in Python, an index picks one entry and drops its dimension.
 //
-// A request has only slices. So an index becomes a slice of one entry, the request's axes pass over
-// that dimension, and the results are given the shapes that the user expects.
+// An index becomes a slice of one entry. A request then drops that axis; or, for a reduction that
+// servers without `dropped_axes` can answer too, its axes pass over that dimension, and the results
+// are given the shapes that the user expects.
 
 #ifndef SUMAC_CLIENT_CLI_SELECTION_H_
 #define SUMAC_CLIENT_CLI_SELECTION_H_
@@ -22,6 +23,8 @@ struct Selection {
   // One for each leading dimension.
   std::vector<std::variant<Slice, int64_t>> entries;
 
+  static Selection Of(std::span<const Slice> slices) { return {{slices.begin(), slices.end()}}; }
+
   std::vector<int64_t> IndexedAxes() const;
   bool HasIndex() const { return !IndexedAxes().empty(); }
   std::vector<Slice> Slices() const;
@@ -30,10 +33,10 @@ struct Selection {
   // of range, and as ResolveSlices does.
   absl::StatusOr<TensorSpec> Apply(TensorSpec whole) const;
 
-  // The axes of a selected part that `words` stand for: numbers, or names among the whole tensor's
-  // `dimensions`. Fails with InvalidArgument for any other word.
-  absl::StatusOr<std::vector<int64_t>> AxesNamed(std::span<const std::string> words,
-                                                 std::span<const std::string> dimensions) const;
+  // The axis of a selected part that `word` stands for: a number, or a name among the whole
+  // tensor's `dimensions`. Fails with InvalidArgument for any other word.
+  absl::StatusOr<int64_t> AxisNamed(const std::string& word,
+                                    std::span<const std::string> dimensions) const;
 
   // `reduction`, which is of a selected part of `rank`, for what Slices selects.
   absl::StatusOr<Reduction> WithSlicedAxes(Reduction reduction, int rank) const;

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "client/cli/inputs.h"
+#include "client/cli/operands.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/saving.h"
 #include "core/storage/file.h"
@@ -60,7 +61,8 @@ absl::Status Partial(const Client& client, const Options& options, Output& outpu
   PartialOptions partial;
   if (options.origin && options.whole_shape)
     partial.place = {*options.origin, *options.whole_shape};
-  ABSL_ASSIGN_OR_RETURN(const Request request, input.PreparePartial(client, partial));
+  ABSL_ASSIGN_OR_RETURN(Request request, input.PrepareInOrder(client));
+  ABSL_RETURN_IF_ERROR(AddOperands(client, input, options, request));
   ABSL_ASSIGN_OR_RETURN(const Buffer state,
                         client.Partial(request, partial, ProgressBar().Follow(options.call)));
   return SaveState(state, options.out, output);

@@ -1,6 +1,8 @@
 // Output for people: arrays as NumPy shows them, and tables.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -69,18 +71,55 @@ std::string Figure(const std::optional<Tensor>& scalar) {
   return scalar ? ElementText(scalar->spec.dtype, scalar->data.data(), kStatsDigits) : "-";
 }
 
-Row StatsCells(const StatsRow& row, bool with_missing) {
+// Only an empty bin is a dot, so that a single outlier shows.
+std::string Bars(const std::optional<Histogram>& histogram) {
+  constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  if (!histogram) return "-";
+  const auto most = static_cast<double>(std::ranges::max(histogram->counts));
+  std::string text;
+  for (const int64_t count : histogram->counts) {
+    text += count == 0 ? "·"
+                       : kBars[std::lround(static_cast<double>(count) / most * (kBars.size() - 1))];
+  }
+  return text;
+}
+
+Row StatsCells(const StatsRow& row, bool with_missing, bool with_histogram) {
   Row cells = {row.name.empty() ? "-" : Escaped(row.name),
                row.spec ? ShapeText(row.spec->shape) : "-", row.spec ? DTypeText(*row.spec) : "-"};
   if (!row.skipped.empty()) {
     cells.push_back("skipped: " + Escaped(row.skipped));
     return cells;
   }
-  cells.insert(cells.end(), {Figure(row.min), Figure(row.max), Figure(row.mean), Figure(row.std),
-                             row.count_nonfinite ? absl::StrCat(*row.count_nonfinite) : "some"});
+  for (const std::optional<Tensor>& figure : row.figures) cells.push_back(Figure(figure));
+  cells.push_back(row.count_nonfinite ? absl::StrCat(*row.count_nonfinite) : "some");
   if (with_missing) cells.push_back(absl::StrCat(row.count_missing.value_or(0)));
+  if (with_histogram) cells.push_back(Bars(row.histogram));
   if (row.nonfinite) cells.emplace_back("<- non-finite");
   return cells;
+}
+
+std::string StatsSummary(const StatsTable& stats) {
+  const auto count = [&stats](auto holds) { return std::ranges::count_if(stats.rows, holds); };
+  std::string text = absl::StrCat(stats.rows.size(), " tensors, ");
+  if (stats.compared) {
+    const auto changed = [](const StatsRow& row) {
+      return row.skipped.empty() && row.figures.front() &&
+             (row.nonfinite || ValueOf(*row.figures.front()) != 0);
+    };
+    absl::StrAppend(&text, count(changed), " changed, ");
+  }
+  absl::StrAppend(&text, count(&StatsRow::nonfinite), " with non-finite values, ",
+                  count([](const StatsRow& row) { return !row.skipped.empty(); }), " skipped");
+  const auto count_of = [&stats](Mismatch mismatch) {
+    return std::ranges::count(stats.rows, std::optional(mismatch), &StatsRow::mismatch);
+  };
+  if (count([](const StatsRow& row) { return row.mismatch.has_value(); }) > 0) {
+    absl::StrAppend(&text, " (", count_of(Mismatch::kAdded), " added, ",
+                    count_of(Mismatch::kRemoved), " removed, ", count_of(Mismatch::kReshaped),
+                    " reshaped)");
+  }
+  return text;
 }
 
 Row DescriptionCells(const FileEntry& entry) {
@@ -162,20 +201,26 @@ class TextOutput final : public Output {
     out_ << "saved a state of " << SizeText(bytes) << " to " << Escaped(path) << '\n';
   }
 
-  void Stats(std::span<const StatsRow> rows, std::span<const std::string> warnings) override {
-    std::vector<Row> table = {
-        {"name", "shape", "dtype", "min", "max", "mean", "std", "non-finite"}};
+  void Stats(const StatsTable& stats, std::span<const std::string> warnings) override {
     const bool with_missing = std::ranges::any_of(
-        rows, [](const StatsRow& row) { return row.count_missing.has_value(); });
-    if (with_missing) table.front().emplace_back("missing");
-    for (const StatsRow& row : rows) table.push_back(StatsCells(row, with_missing));
-    WriteTable(table, with_missing ? "<<<>>>>>>" : "<<<>>>>>", out_);
-    if (rows.size() == 1) return;
-    out_ << absl::StreamFormat(
-        "\n%d tensors, %d with non-finite values, %d skipped%s\n", rows.size(),
-        std::ranges::count_if(rows, &StatsRow::nonfinite),
-        std::ranges::count_if(rows, [](const StatsRow& row) { return !row.skipped.empty(); }),
-        warnings.empty() ? "" : "; see the warnings");
+        stats.rows, [](const StatsRow& row) { return row.count_missing.has_value(); });
+    Row head = {"name", "shape", "dtype"};
+    for (const StatsColumn& column : stats.columns) head.push_back(column.name);
+    head.emplace_back("non-finite");
+    if (with_missing) head.emplace_back("missing");
+    std::string alignment = "<<<";
+    alignment.resize(head.size(), '>');
+    if (stats.histograms) {
+      head.emplace_back("histogram");
+      alignment += '<';
+    }
+    std::vector<Row> table = {head};
+    for (const StatsRow& row : stats.rows) {
+      table.push_back(StatsCells(row, with_missing, stats.histograms));
+    }
+    WriteTable(table, alignment, out_);
+    if (stats.rows.size() == 1) return;
+    out_ << '\n' << StatsSummary(stats) << (warnings.empty() ? "\n" : "; see the warnings\n");
   }
 
   void Stored(const StoredInfo& tensor) override {
@@ -222,6 +267,7 @@ class TextOutput final : public Output {
          {"data root", info.has_data_root ? "yes" : "none"},
          {"mounts", info.mounts.empty() ? "none" : Escaped(absl::StrJoin(info.mounts, " "))},
          {"ops", NamesText(info.ops, OpName)},
+         {"known ops", NamesText(info.known_ops, OpName)},
          {"dtypes", NamesText(info.dtypes, DTypeName)}});
     WriteTable(table, "<<", out_);
   }

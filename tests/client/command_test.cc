@@ -137,6 +137,19 @@ TEST_F(CommandTest, AFailureIsOneLineThatNamesTheCause) {
       {"redcue", 2, "redcue"},
       {"reduce -", 2, "--op is required"},
       {"reduce - --op median", 2, "median"},
+      {"reduce - --op quantile", 2, "needs --q"},
+      {"reduce - --op histogram", 2, "needs --bins"},
+      {"reduce - --op sum --windows lat=2", 2, "--windows: 'lat'"},
+      {"reduce - --op sum --minus -", 2, "standard input"},
+      {"reduce - --op sum --weights-name area", 2, "--weights"},
+      {"reduce - --op sum --group-count 3", 2, "--groups"},
+      {"reduce x --stored --op sum --where m --where-name m", 2, "--where-from"},
+      {"reduce - --op sum --where @/absent.npy", 1, "--where: "},
+      {"stats - --op histogram", 2, "use --histogram"},
+      {"stats - --q 0.5", 2, "quantile"},
+      {"stats - --sort change", 2, "not a column"},
+      {"stats - --match weight", 1, "matches 'weight'"},
+      {"stats - --against @/absent.npy", 1, "--against: "},
       {"reduce x --op sum --remote --stored", 2, "excludes"},
       {"reduce x --op sum --remote --dtype int8", 2, "--dtype"},
       {"reduce - --op sum --axes 1", 1, "axis 1"},
@@ -163,6 +176,7 @@ TEST_F(CommandTest, InfoAndHealthDescribeTheServer) {
   EXPECT_THAT(Printed("info"), ContainsRegex("message limit +128 MiB\n"));
   EXPECT_THAT(Printed("info --json"),
               HasSubstr(R"("gpus":[],"limits":{"max_message_bytes":134217728)"));
+  EXPECT_THAT(Printed("info"), ContainsRegex("count_nonfinite\nknown ops +sum .* histogram\n"));
   EXPECT_EQ(Printed("health"), "SERVING\n");
   server_.Signal(SIGSTOP);
   EXPECT_EQ(Sumac("health --timeout 0.2").status, 1);

@@ -1,5 +1,7 @@
 // What the command line reads and writes, without a server: JSON arrays, flag values and tensors.
 
+#include <algorithm>
+#include <limits>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -15,6 +17,7 @@
 namespace sumac::cli {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 // "dtype shape values", or the message of the refusal.
@@ -124,6 +127,21 @@ TEST(FlagValues, WhatIsAmbiguousIsRefused) {
   for (const char* text : {"3.5", "1,", "a:", "1:2:3:4"})
     EXPECT_FALSE(ParseSelection(text).ok()) << text;
   for (const char* text : {"-1", "nan", "soon"}) EXPECT_FALSE(ParseSeconds(text).ok()) << text;
+  for (const char* text : {"4", "lat", "lat=0", "=4", "lat=4,", "1.5=2"})
+    EXPECT_FALSE(ParseWindows(text).ok()) << text;
+  for (const char* text : {"95", "-0.1", "nan", "0.5,"})
+    EXPECT_FALSE(ParseQuantiles(text).ok()) << text;
+  for (const char* text : {"64", "2,1", "0,nan", "0:8", "8:0:4", "0:inf:4", "0:8:0", "0:8:65537"})
+    EXPECT_FALSE(ParseBins(text).ok()) << text;
+}
+
+TEST(FlagValues, BinsAreEvenOrGivenByTheirEdges) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  EXPECT_THAT(*ParseBins("-1:1:4"), ElementsAre(-1, -0.5, 0, 0.5, 1));
+  EXPECT_THAT(*ParseBins("[-inf, 0, 0, inf]"), ElementsAre(-kInfinity, 0, 0, kInfinity));
+  EXPECT_THAT(*ParseBins("-1e308:1e308:2"), ElementsAre(-1e308, 0, 1e308));
+  EXPECT_TRUE(
+      std::ranges::is_sorted(EvenEdges(0, 3 * std::numeric_limits<double>::denorm_min(), 5)));
 }
 
 }  // namespace
