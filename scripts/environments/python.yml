@@ -30,6 +30,7 @@ dependencies:
   - pytorch-cpu
   - scipy
   - xarray
+  - matplotlib-base
   # What writes the files that the tests read, and an S3 server to read them from.
   - zarr>=3
   - netcdf4
