@@ -101,6 +101,7 @@ def test_a_large_input_is_never_copied_whole(client, layout):
         (np.float32(1.5), np.float32(1.5)),
         (array.array("h", [-1, 3]), np.int64(2)),
         (np.ma.array([1, 2]), np.int64(3)),
+        (np.ma.array([1, 2], mask=[0, 1]), np.int64(1)),
     ],
 )
 def test_lists_scalars_and_buffers_are_arrays(client, x, total):
@@ -135,7 +136,6 @@ def test_dtype_and_quantization_reach_the_server(client):
 @pytest.mark.parametrize(
     ("x", "options", "error", "complaint"),
     [
-        (np.ma.array([1, 2], mask=[0, 1]), {}, TypeError, "lose its mask"),
         (dask.array.ones(2), {}, TypeError, "use sumac.dask"),
         ([2**63, -1], {}, TypeError, "neither int64 nor uint64"),
         ([2**64], {}, sumac.InvalidArgumentError, "neither int64 nor uint64"),

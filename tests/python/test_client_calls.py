@@ -89,7 +89,7 @@ def test_both_clients_have_the_same_methods():
         {name for name in dir(kind) if not name.startswith("_")}
         for kind in (sumac.Client, sumac.AsyncClient)
     )
-    assert blocking == asynchronous >= set(sumac.OPS)
+    assert blocking == asynchronous >= {*sumac.KNOWN_OPS, "median"}
 
 
 def test_the_package_has_the_servers_version(client):
@@ -142,6 +142,12 @@ def test_a_reduction_is_retried_while_the_server_is_unavailable(call, relay, x):
     relay.refuse(1, "shutting down")
     assert call(relay.target, "sum", x) == np.sum(x)
     assert relay.calls.total() == 2
+
+
+def test_a_retry_sends_the_operands_again(call, relay):
+    relay.refuse(1, "shutting down")
+    assert call(relay.target, "abs_max", LARGE, minus=LARGE + 2) == 2
+    assert relay.calls == {"ReduceStream": 2}
 
 
 def test_retries_end(call, relay):
@@ -256,7 +262,12 @@ def test_replicas_share_calls_but_one_keeps_the_stored_tensors(serve, tmp_path):
         first = client.sum(number)
         assert any(client.sum(number) != first for _ in range(10_000))
         stored = client.put("x", [7])
-        assert [client.sum(stored) for _ in range(4)] == [7] * 4
+        for _ in range(4):
+            assert client.sum(stored) == client.sum([1], weights=stored) == 7
+        for _ in range(4):
+            assert client.batch([sumac.Request([8], "sum", minus=stored)]) == [{"sum": 1}]
+        states = [client.partial([1], "sum", weights=stored) for _ in range(4)]
+        assert client.finish(states) == {"sum": 28}
 
 
 def test_mutual_tls_and_a_token(call, serve, tmp_path, certificates, monkeypatch):

@@ -42,10 +42,26 @@ def test_a_handle_is_indexed_as_an_array_is(client, handle):
         assert x.size == 0 or client.argmax(part) == x.argmax()
 
 
-@pytest.mark.parametrize("key", [4, -5, np.s_[::-1], (0, 0, 0, 0), (..., ...), None, [0], True])
+@pytest.mark.parametrize("key", [4, -5, np.s_[::-1], (0, 0, 0, 0), (..., ...), [0], True])
 def test_an_index_that_a_server_cannot_take_is_refused(client, key):
     with pytest.raises(IndexError):
         client.put("x", X, overwrite=True)[key]
+
+
+def test_none_adds_an_axis_for_an_operand(client, handle):
+    for first, second in [
+        (None, 0),
+        (np.s_[:, None, 1], np.s_[1:, :, None]),
+        (np.s_[1, ..., None], np.s_[None, ::2, ..., 0]),
+    ]:
+        part, x = handle[first][second], X[first][second]
+        assert part.shape == x.shape
+        np.testing.assert_array_equal(client.sum(np.zeros(x.shape), (), minus=part), -x)
+    with pytest.raises(IndexError, match="leaves nothing"):
+        handle[None][1:]
+    for use in client.sum, client.get:
+        with pytest.raises(sumac.InvalidArgumentError, match="only an operand"):
+            use(handle[None])
 
 
 def test_a_handle_pickles_but_is_no_array(client, handle):

@@ -3,7 +3,6 @@
 import collections
 import decimal
 import fractions
-import re
 
 import dask.array
 import ml_dtypes
@@ -68,10 +67,6 @@ WRAPPERS = {
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_what_has_no_meaning_is_refused_by_name_at_any_depth(client, wrapper):
     for x, complaint in [
-        (GAPPY, "lose its mask"),
-        (np.ma.masked, "lose its mask"),
-        (Behind(GAPPY), "lose its mask"),
-        (torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])), "lose its mask"),
         (dask.array.ones(2), "sumac.dask"),
         (scipy.sparse.eye_array(2), r"scipy's dia_array .* x.toarray\(\)"),
         (scipy.sparse.csr_matrix([[1]]), r"csr_matrix .* x.toarray\(\)"),
@@ -84,10 +79,6 @@ def test_what_has_no_meaning_is_refused_by_name_at_any_depth(client, wrapper):
         (torch.quantize_per_tensor(torch.ones(2), 0.5, 0, torch.qint8), "qint8 .* x.dequantize"),
         (torch.ones(2).to_sparse(), "sparse_coo .* x.to_dense"),
         (torch.ones(1, device="meta"), "meta; use x.cpu"),
-        (pd.array([BIG, None]), "missing values"),
-        (pa.array([BIG, None]), "missing values"),
-        (pl.Series([BIG, None]), "missing values"),
-        (pd.Series([BIG, None], dtype=object).astype("category"), "missing values"),
         ([np.uint64(2**63), np.int8(-1)], "neither int64 nor uint64"),
     ]:
         for given in x, WRAPPERS[wrapper](x):
@@ -118,6 +109,16 @@ def test_what_is_numeric_is_answered_at_any_depth(client, wrapper):
         ([ml_dtypes.float8_e4m3fn(0.5), np.int8(101), ml_dtypes.bfloat16(2)], 103.5),
         ([fractions.Fraction(1, 2), decimal.Decimal("0.25"), 1], 1.75),
         ([2**70, 0.0], 2.0**70),
+        (GAPPY, 4.0),
+        (Behind(GAPPY), 4.0),
+        ([BIG, np.ma.masked], BIG),
+        (np.ma.array([BIG, None], mask=[0, 1]), BIG),
+        ([np.ma.array([2**64 - 1, BIG], "u8", mask=[1, 0]), [-1, -2]], BIG - 3),
+        (torch.masked.masked_tensor(torch.ones(2), torch.tensor([True, False])), 1.0),
+        (pd.array([BIG, None]), BIG),
+        (pa.array([BIG, None]), BIG),
+        (pl.Series([BIG, None]), BIG),
+        (pd.Series([BIG, None], dtype=object).astype("category"), BIG),
     ]:
         for given, expected in (x, total), (WRAPPERS[wrapper](x), 2 * total):
             got = client.sum(given).item()
@@ -132,35 +133,66 @@ COLUMNS = {"a": [1, None, 3], "b": [0.5, 1.5, None]}
     [
         pd.DataFrame({name: pd.array(values) for name, values in COLUMNS.items()}),
         pd.DataFrame(COLUMNS, dtype=object),
-        pd.DataFrame(COLUMNS),
         pa.table(COLUMNS).to_pandas(types_mapper=pd.ArrowDtype),
         pa.table(COLUMNS),
         pl.DataFrame(COLUMNS),
     ],
-    ids=["nullable", "objects", "floats", "arrow_backed", "arrow", "polars"],
+    ids=["nullable", "objects", "arrow_backed", "arrow", "polars"],
 )
-def test_a_gap_in_a_column_is_a_nan(client, frame):
-    assert client.mean(frame, axis=0, skip_nan=True).tolist() == [2, 1]
+def test_a_gap_in_a_column_is_left_out(client, frame):
+    assert client.mean(frame, axis=0).tolist() == [2, 1]
     assert client.count(frame, axis=1).tolist() == [2, 1, 1]
-    assert np.isnan(client.mean(frame))
+
+
+def test_a_nan_in_a_column_is_no_gap(client):
+    values = [1.0, np.nan]
+    for x in pd.DataFrame(COLUMNS), pd.Series(values).array, pl.Series(values), pa.array(values):
+        assert np.isnan(client.mean(x))
 
 
 def test_columns_of_any_kind_of_number_may_have_gaps(client):
-    assert client.sum(pd.array([True, None, True]), skip_nan=True) == 2
+    assert client.sum(pd.array([True, None, True])) == 2
     assert client.count(pd.array([None, None], "Int8")) == 0
-    assert client.sum(pd.array([1.5, None], "Float32"), skip_nan=True).dtype == np.float32
-    assert client.sum(pl.Series([1.5, None]).cast(pl.Decimal(4, 1)), skip_nan=True) == 1.5
+    assert client.sum(pd.array([1.5, None], "Float32")).dtype == np.float32
+    assert client.sum(pl.Series([1.5, None]).cast(pl.Decimal(4, 1))) == 1.5
     with pytest.raises(sumac.InvalidArgumentError, match="holds <U1"):
         client.sum(pd.DataFrame({"a": [1], "b": ["x"]}))
 
 
-@pytest.mark.parametrize("dtype", ["i2", "u8", "?", "f4", "c8"])
-def test_the_advice_for_a_masked_array_works(client, dtype):
-    x = np.ma.array([1, 0, 1], dtype, mask=[0, 1, 0])
-    with pytest.raises(TypeError) as raised:
-        client.mean(x)
-    remedy = re.search(r"use (x\S+) and skip_nan", str(raised.value))[1]
-    assert client.mean(eval(remedy, {"x": x, "np": np}), skip_nan=True) == 1
+@pytest.mark.parametrize("dtype", ["i2", "u8", ">i8", "?", "f4", "bfloat16", "c8"])
+def test_a_masked_array_of_any_dtype_is_reduced_without_its_gaps(client, dtype):
+    x = np.ma.array([1, 0, 1, 0], dtype, mask=[0, 1, 0, 0])
+    assert client.mean(x, where=[1, 1, 1, 0]) == 1
+    assert client.sum([x, x]).dtype == client.sum(x.data).dtype
+
+
+def test_a_mask_hides_no_nan_and_leaves_the_array_as_it_is(client):
+    x = np.ma.array([[np.nan, 1], [np.nan, 2]], mask=[[1, 0], [0, 0]])
+    np.testing.assert_equal(client.sum(x, 1), [1, np.nan])
+    np.testing.assert_equal(client.sum(np.zeros((2, 2)), 1, minus=x), [-1, np.nan])
+    np.testing.assert_equal(client.sum(client.put("masked", x, overwrite=True), 1), [1, np.nan])
+    assert x.data.tobytes() == np.array([np.nan, 1, np.nan, 2]).tobytes()
+
+
+@pytest.mark.parametrize("role", ["weights", "where", "minus", "groups"])
+def test_a_gap_in_an_operand_leaves_its_element_out(client, role):
+    for operand in (
+        np.ma.array([1, 9], "u8", mask=[0, 1]),
+        pa.array([True, None]),
+        [1, np.ma.masked],
+    ):
+        assert np.sum(client.count([[5, 6], [7, 8]], **{role: operand})) == 2
+
+
+def test_gaps_are_stored_as_missing(client):
+    stored = client.put("gaps", pd.array([BIG, None, 1]), overwrite=True)
+    assert client.get(stored).tolist() == [BIG, None, 1]
+    for x, options, complaint in [
+        (GAPPY * 1j, {}, "give the mask as where"),
+        (GAPPY, {"decoding": sumac.Decoding(scale=2)}, "lose their mask"),
+    ]:
+        with pytest.raises(sumac.InputError, match=complaint):
+            client.put("gaps", x, **options)
 
 
 def test_a_list_that_holds_itself_is_refused(client):

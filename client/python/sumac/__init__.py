@@ -29,9 +29,10 @@ from sumac._errors import (
 from sumac._handles import FileTensor, StoredTensor
 from sumac._info import GpuInfo, ServerInfo, ServerLimits
 from sumac._progress import Progress
-from sumac._request import Request, Results
+from sumac._request import Request
+from sumac._results import Results
 from sumac._states import State
-from sumac._types import OPS, Quantization
+from sumac._types import KNOWN_OPS, OPS, Quantization
 
 __version__ = "0.1.0"
 
@@ -39,6 +40,7 @@ __version__ = "0.1.0"
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = [
+    "KNOWN_OPS",
     "OPS",
     "AlreadyExistsError",
     "AsyncClient",

@@ -6,11 +6,15 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeAlias, TypeVar, cast
 
+import numpy as np
 from google.protobuf.message import Message
 
+from sumac import _bins
 from sumac import _pb as pb
 from sumac._connection import Connection
+from sumac._decoding import Decoding, show_missing
 from sumac._errors import (
+    FailedPreconditionError,
     ResourceExhaustedError,
     SumacError,
     UnavailableError,
@@ -18,8 +22,10 @@ from sumac._errors import (
     error_for,
     never_left,
 )
+from sumac._handles import FileTensor, StoredTensor, is_decoded, without_added_axes
 from sumac._progress import Progress, Report
-from sumac._request import Request, Results
+from sumac._request import Request, elements_request
+from sumac._results import Results, results_from_wire
 from sumac._streams import Download, Messages, Upload, state_messages, tensor_messages
 from sumac._transport import BUSY, Transport
 from sumac._types import DTYPE_NAMES, Array
@@ -54,6 +60,10 @@ _jitter = random.SystemRandom()
 def pause_before(retry: int) -> float:
     """Doubles from 0.1 s to 3.2 s, and varies so that clients do not come back together."""
     return 0.1 * (1 << min(retry, 5)) * _jitter.uniform(0.7, 1.3)
+
+
+def _ignore(progress: Progress) -> None:
+    pass
 
 
 class Call:
@@ -163,21 +173,36 @@ class Call:
     async def _fits_one_message(self, request: Request) -> bool:
         return request._bytes <= _PIECE_BYTES and request._bytes <= await self._room(request._bytes)
 
+    async def _complete(self, request: Request) -> Request:
+        """Asks for what the request's message depends on."""
+        if (handle := request._where_to_fetch) is not None:
+            where = (await self.get(without_added_axes(handle), None, _ignore)).reshape(
+                handle.shape
+            )
+            request = request._with(
+                where=np.nan_to_num(where) != 0 if is_decoded(handle) else where
+            )
+        if request._lacks_range:
+            source, options = request._source, _bins.range_options(request._options)
+            ends = await self.reduce(Request(source, _bins.RANGE_OPS, **options), _ignore)
+            request = request._with(range=_bins.range_of(ends, source.dtype))
+        return request
+
     async def reduce(self, request: Request, report: Report) -> Results:
+        request = await self._complete(request)
+        to_send = request._to_send
         if await self._fits_one_message(request):
             response = await self.unary("Reduce", request._whole_message(), pb.ReduceResponse)
             results = request._results(response)
-            sent = 0 if request._array is None else request._array.nbytes
             received = sum(result.nbytes for result in results.values())
-            report(Progress(sent, sent, received, received))
+            report(Progress(to_send, to_send, received, received))
             return results
 
-        array = request._array
-        to_send = 0 if array is None else array.nbytes
+        arrays = list(request._arrays.values())
         piece_bytes = await self._piece_bytes(to_send)
         first = pb.ReduceStreamRequest(request=request._message)
         reply = await self._exchange(
-            "ReduceStream", lambda: tensor_messages(first, array, piece_bytes), to_send, report
+            "ReduceStream", lambda: tensor_messages(first, arrays, piece_bytes), to_send, report
         )
         return request._results(*reply)
 
@@ -189,10 +214,17 @@ class Call:
             rpc, lambda: state_messages(states, piece_bytes), sum(sizes), report
         )
 
-    async def get(self, request: pb.GetTensorRequest, report: Report) -> Reply:
-        return await self._exchange(
-            "GetTensor", lambda: tensor_messages(request, None, 0), 0, report
+    async def get(
+        self, handle: StoredTensor | FileTensor, decoding: Decoding | None, report: Report
+    ) -> Array:
+        request = elements_request(handle, decoding)
+        response, data = await self._exchange(
+            "GetTensor", lambda: tensor_messages(request, [], 0), 0, report
         )
+        values: Array = results_from_wire(["elements"], response, data)["elements"]
+        if values.shape != handle.shape:
+            raise FailedPreconditionError("the file has changed its shape; make a new handle")
+        return show_missing(values, response.decoding) if response.HasField("decoding") else values
 
     async def _exchange(
         self, rpc: str, messages: Callable[[], Messages], to_send: int, report: Report
@@ -208,13 +240,13 @@ class Call:
     async def put(
         self, first: pb.PutTensorRequest, array: Array | None, report: Report
     ) -> pb.StoredTensorInfo:
-        size = 0 if array is None else array.nbytes
+        arrays, size = ([], 0) if array is None else ([array], array.nbytes)
         piece_bytes = await self._piece_bytes(size)
         uploads: list[Upload] = []
 
         async def attempt() -> pb.StoredTensorInfo:
             replies: list[bytes] = []
-            uploads.append(Upload(tensor_messages(first, array, piece_bytes), size, report))
+            uploads.append(Upload(tensor_messages(first, arrays, piece_bytes), size, report))
             await self._transport.stream(
                 "PutTensor", uploads[-1], replies.append, self._time_left()
             )
@@ -236,7 +268,8 @@ class Call:
             # Each result of the reply repeats about as much as the request says of the input.
             head = request._message.ByteSize() + _ITEM_BYTES
             size = request._bytes + head * (len(request._ops) + 1)
-            small = await self._fits_one_message(request)
+            final = not request._lacks_range and request._where_to_fetch is None
+            small = final and await self._fits_one_message(request)
             room = await self._room(min(group_bytes + size, _BATCH_BYTES))
             if not small or group_bytes + size > room or len(group) == _BATCH_ITEMS:
                 answers += await self._send_group(group)
@@ -250,7 +283,7 @@ class Call:
 
     async def _alone(self, request: Request) -> Results | SumacError:
         try:
-            return await self.reduce(request, lambda _: None)
+            return await self.reduce(request, _ignore)
         except SumacError as error:
             return error
 

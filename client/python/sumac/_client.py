@@ -6,7 +6,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from sumac._connection import Connection
 from sumac._ops import OpOptions, Ops
-from sumac._request import Input, Result
+from sumac._options import Input
+from sumac._results import Result
 from sumac._service import Service
 from sumac._settings import ClientOptions, Settings
 from sumac._transport import AsyncTransport, BlockingTransport, run_blocking

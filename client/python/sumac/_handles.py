@@ -4,29 +4,34 @@ import dataclasses
 import json
 import math
 import operator
-from collections.abc import Iterable
 from types import EllipsisType
-from typing import Any, Self, SupportsIndex, TypeAlias
+from typing import Any, Self, SupportsIndex, TypeAlias, TypeVar
 
 from sumac import _pb as pb
 from sumac._decoding import Decoding, decoding_in
 from sumac._errors import InvalidArgumentError
-from sumac._types import DEVICE_NAMES, Axis, DType, Quantization, Shape, dtype_from_wire
+from sumac._types import DEVICE_NAMES, DType, Quantization, Shape, dtype_from_wire
 
-Index: TypeAlias = SupportsIndex | slice | EllipsisType
+Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+H = TypeVar("H", bound="Handle")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Handle:
-    """Names elements without holding them. It takes integers, slices and `...` as an array does."""
+    """Names elements without holding them. It takes integers, slices and `...` as an array does.
+
+    `None` adds an axis of size 1, so that an operand broadcasts as it should.
+    """
 
     dtype: DType
     # For each dimension of the whole tensor, the indices that are left, or the one that was picked.
-    selection: tuple[range | int, ...]
+    # None among them is an axis that was added.
+    selection: tuple[range | int | None, ...]
 
     @property
     def shape(self) -> Shape:
-        return tuple(len(part) for part in self.selection if isinstance(part, range))
+        left = (part for part in self.selection if not isinstance(part, int))
+        return tuple(1 if part is None else len(part) for part in left)
 
     @property
     def ndim(self) -> int:
@@ -52,14 +57,26 @@ class Handle:
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Self:
         keys = list(key) if isinstance(key, tuple) else [key]
         gaps = [i for i, item in enumerate(keys) if item is Ellipsis]
-        missing = self.ndim - (len(keys) - len(gaps))
+        missing = self.ndim - sum(item is not None and item is not Ellipsis for item in keys)
         if missing < 0 or len(gaps) > 1:
             raise IndexError(f"{key!r} has too many indices for shape {self.shape}")
         gap = gaps[0] if gaps else len(keys)
         keys[gap : gap + 1] = [slice(None)] * missing
-        left = iter(keys)
-        selection = (_select(p, next(left)) if isinstance(p, range) else p for p in self.selection)
-        return dataclasses.replace(self, selection=tuple(selection))
+        selection: list[range | int | None] = []
+        parts = iter(self.selection)
+        for item in keys:
+            if item is None:
+                selection.append(None)
+                continue
+            while isinstance(part := next(parts), int):
+                selection.append(part)
+            if part is not None:
+                selection.append(_select(part, item))
+            elif isinstance(left := _select(range(1), item), range):
+                if not left:
+                    raise IndexError(f"{item!r} leaves nothing of an axis that None added")
+                selection.append(None)
+        return dataclasses.replace(self, selection=(*selection, *parts))
 
 
 def _select(indices: range, key: Index) -> range | int:
@@ -69,7 +86,7 @@ def _select(indices: range, key: Index) -> range | int:
             raise IndexError(f"a handle's slice has step {key.step}; use a positive one")
         return selected
     if isinstance(key, bool) or not isinstance(key, SupportsIndex):
-        raise IndexError(f"a handle takes integers, slices and '...', not {key!r}")
+        raise IndexError(f"a handle takes integers, slices, None and '...', not {key!r}")
     if not -len(indices) <= operator.index(key) < len(indices):
         raise IndexError(f"index {key} is out of range for a dimension of size {len(indices)}")
     return indices[key]
@@ -120,32 +137,21 @@ class FileTensor(Handle):
     @property
     def dims(self) -> tuple[str | None, ...]:
         """The name of each axis, or None where it has none."""
-        return tuple(name or None for name in self._left(self.whole_dims)) or (None,) * self.ndim
+        return tuple(name or None for name in self._left(self.whole_dims, None))
 
     @property
     def chunks(self) -> Shape | None:
         """The size of the file's chunks along each axis; None if it has none."""
-        return self._left(self.whole_chunks) if self.whole_chunks else None
+        return self._left(self.whole_chunks, 1) if self.whole_chunks else None
 
-    def _left(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
-        pairs = zip(items, self.selection, strict=False)
-        return tuple(item for item, part in pairs if isinstance(part, range))
+    def _left(self, items: tuple[Any, ...], default: object) -> tuple[Any, ...]:
+        """Of an item for each dimension of the whole tensor, one for each axis."""
+        own = iter(items)
+        pairs = ((default if p is None else next(own, default), p) for p in self.selection)
+        return tuple(item for item, part in pairs if not isinstance(part, int))
 
     def __repr__(self) -> str:
         return f"FileTensor({self.path!r}, {self.name!r}, shape={self.shape}, dtype={self.dtype})"
-
-
-def numbered(axis: Axis, dims: tuple[str | None, ...]) -> Axis:
-    """Gives the numbers of the axes that `axis` has by name."""
-
-    def number(item: Any) -> Any:
-        if not isinstance(item, str):
-            return item
-        if dims.count(item) != 1:
-            raise InvalidArgumentError(f"axis is {item!r}, but the dimensions are {dims}")
-        return dims.index(item)
-
-    return [*map(number, axis)] if isinstance(axis, tuple | list) else number(axis)
 
 
 def stored_from_wire(info: pb.StoredTensorInfo) -> StoredTensor:
@@ -190,12 +196,27 @@ def file_from_wire(named: pb.FileTensor, info: pb.FileTensorInfo) -> FileTensor:
     )
 
 
-def picked_axes(handle: Handle) -> Iterable[int]:
-    return (i for i, part in enumerate(handle.selection) if not isinstance(part, range))
+def is_decoded(handle: StoredTensor | FileTensor) -> bool:
+    """Whether it has missing or packed values of its own."""
+    if isinstance(handle, FileTensor):
+        return handle.stored_dtype is not None
+    return handle.decoding is not None
+
+
+def without_added_axes(handle: H) -> H:
+    selection = tuple(part for part in handle.selection if part is not None)
+    return dataclasses.replace(handle, selection=selection)
+
+
+def picked_axes(handle: Handle) -> list[int]:
+    """Of an input, which can lose axes but not gain any."""
+    if None in handle.selection:
+        raise InvalidArgumentError(f"{handle!r} has an axis from None, as only an operand may")
+    return [i for i, part in enumerate(handle.selection) if isinstance(part, int)]
 
 
 def name_in_request(
-    handle: StoredTensor | FileTensor, request: pb.ReduceRequest | pb.GetTensorRequest
+    handle: StoredTensor | FileTensor, request: pb.ReduceRequest | pb.GetTensorRequest | pb.Operand
 ) -> None:
     """Makes the handle the request's input, in which a picked index is a dimension of size 1."""
     if isinstance(handle, StoredTensor):
@@ -207,6 +228,8 @@ def name_in_request(
             file.axis, file.stack = handle.axis, handle.stack
             file.more_paths.extend(handle.more_paths)
     for part in handle.selection:
+        if part is None:
+            continue
         indices = part if isinstance(part, range) else range(part, part + 1)
         if indices:
             step = indices.step if len(indices) > 1 else 1

@@ -40,6 +40,8 @@ class ServerInfo:
     dtypes: tuple[str, ...]
     has_data_root: bool
     mounts: tuple[str, ...] = ()
+    # `ops` never grows. This has the later ones too.
+    known_ops: tuple[str, ...] = ()
 
 
 def _fields(kind: Any, message: object) -> dict[str, Any]:
@@ -57,4 +59,5 @@ def info_from_wire(info: pb.GetServerInfoResponse) -> ServerInfo:
         dtypes=tuple(DTYPE_NAMES[dtype] for dtype in info.dtypes if dtype in DTYPE_NAMES),
         has_data_root=info.has_data_root,
         mounts=tuple(info.mounts),
+        known_ops=tuple(OP_NAMES[op] for op in info.known_ops or info.ops if op in OP_NAMES),
     )

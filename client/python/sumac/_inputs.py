@@ -2,6 +2,8 @@
 
 `numpy.asarray` alone would drop masks and round integers. So it only gets plain numbers and
 buffers: containers are taken apart here, and another library's object is converted by that library.
+
+What may have gaps, such as a nullable column, becomes a masked array, even if it has none.
 """
 
 import decimal
@@ -44,7 +46,7 @@ def as_array(x: object, depth: int = 0) -> Array:
     if (columns := _columns_of(x)) is not None:
         return _from_table(x, columns, depth)
     if (parts := _split_gaps(x)) is not None:
-        return _fill_gaps(*parts, depth)
+        return _with_gaps(*parts, depth)
     return _from_protocols(x, depth)
 
 
@@ -61,16 +63,18 @@ def _refusal(x: object, remedy: str) -> InputError:
 
 
 def _from_numpy(x: Array, depth: int) -> Array:
-    if x.dtype.names is None and np.ma.is_masked(x):
-        floats = "x" if x.dtype.kind in "fc" else "x.astype(float)"
-        raise InputError(
-            f"a masked array would lose its mask; use {floats}.filled(np.nan) and skip_nan, "
-            "or x.compressed()"
-        )
+    if x is np.ma.masked:
+        # A bool, so that it does not turn the integers beside it into floats.
+        return np.ma.MaskedArray(False, True)
     array = np.asarray(x)
+    masked = isinstance(x, np.ma.MaskedArray) and x.dtype.names is None
     if array.dtype != object:
-        return array
-    elements = _from_nested(array.ravel().tolist(), depth)
+        return np.ma.MaskedArray(array, np.ma.getmask(x)) if masked else array
+    if masked:
+        gaps = np.ma.getmaskarray(x).ravel()
+        elements = _with_gaps(gaps, array.ravel()[~gaps], depth)
+    else:
+        elements = _from_nested(array.ravel().tolist(), depth)
     return elements.reshape(array.shape + elements.shape[1:])
 
 
@@ -136,6 +140,10 @@ def _check_equal(shapes: Iterable[tuple[int, ...]]) -> None:
 def _stack(arrays: list[Array]) -> Array:
     """Along a new first axis, in a dtype that keeps integers exact unless there are floats too."""
     _check_equal({array.shape for array in arrays})
+    if any(isinstance(array, np.ma.MaskedArray) for array in arrays):
+        # What lies under a mask must not choose the dtype.
+        values = _stack([np.ma.filled(array, array.dtype.type()) for array in arrays])
+        return np.ma.MaskedArray(values, [np.ma.getmaskarray(array) for array in arrays])
     dtypes = {array.dtype for array in arrays}
     if len(dtypes) == 1:
         return np.asarray(arrays)
@@ -162,7 +170,7 @@ def _from_torch(tensor: Any) -> Array:
     if tensor.layout != torch.strided:
         raise InputError(f"a tensor of layout {tensor.layout} is not dense; use x.to_dense()")
     if _is_a(tensor, "torch.masked", "MaskedTensor"):
-        raise InputError("a MaskedTensor would lose its mask; use x.to_tensor(nan) and skip_nan")
+        return np.ma.MaskedArray(_from_torch(tensor.get_data()), ~_from_torch(tensor.get_mask()))
     if tensor.device.type != "cpu":
         raise InputError(f"the tensor is on the device {tensor.device}; use x.cpu()")
     name = str(tensor.dtype).removeprefix("torch.")
@@ -206,6 +214,8 @@ def _split_gaps(x: Any) -> tuple[Array, Any] | None:
         if isinstance(x.dtype, np.dtype) and x.dtype != object:
             return None
         x = x.array
+    if _is_a(x, "pandas.arrays", "NumpyExtensionArray") and x.dtype.kind != "O":
+        return None
     if _is_a(x, "pandas.api.extensions", "ExtensionArray"):
         gaps = np.asarray(x.isna())
         return gaps, x[~gaps] if gaps.any() else x
@@ -216,21 +226,13 @@ def _split_gaps(x: Any) -> tuple[Array, Any] | None:
     return None
 
 
-def _fill_gaps(gaps: Array, others: Any, depth: int) -> Array:
+def _with_gaps(gaps: Array, others: Any, depth: int) -> Array:
     present = as_array(np.asarray(others), depth + 1)
-    if not gaps.any() or present.dtype.kind not in "biufc":
-        return present
-    if present.dtype.kind in "iu" and present.size:
-        largest = max(int(present.max()), -int(present.min()))
-        if largest > 2**53:
-            raise InputError(
-                "a nullable column has missing values, which only floats can hold, and integers "
-                "beyond 2**53, which floats would round; drop or fill the missing ones"
-            )
-    dtype = present.dtype if present.dtype.kind in "fc" else np.float64
-    filled = np.full((gaps.size, *present.shape[1:]), np.nan, dtype)
-    filled[~gaps] = present
-    return filled
+    if not gaps.any():
+        return np.ma.MaskedArray(present)
+    whole: Array = np.ma.MaskedArray(np.zeros((gaps.size, *present.shape[1:]), present.dtype), True)
+    whole[~gaps] = present
+    return whole
 
 
 def _from_protocols(x: Any, depth: int) -> Array:

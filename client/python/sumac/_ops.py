@@ -1,17 +1,19 @@
 """A method for each op, shared by the blocking, the asyncio and the Dask client."""
 
 import abc
-from typing import Generic, TypeVar, Unpack
+from typing import Generic, TypeVar, Unpack, cast
 
+from numpy.typing import ArrayLike
+
+from sumac._options import CommonOptions, Method
 from sumac._progress import Report
-from sumac._request import Options
 from sumac._types import Axis
 
 X = TypeVar("X")
 R = TypeVar("R")
 
 
-class OpOptions(Options, total=False):
+class OpOptions(CommonOptions, total=False):
     timeout: float | None
     progress: bool | Report
 
@@ -95,3 +97,50 @@ class Ops(abc.ABC, Generic[X, R]):
     def count_nonfinite(self, x: X, axis: Axis = None, **options: Unpack[OpOptions]) -> R:
         """How many elements are NaN or infinite."""
         return self._one("count_nonfinite", x, axis, options)
+
+    def sum_weights(self, x: X, axis: Axis = None, **options: Unpack[OpOptions]) -> R:
+        """The total weight of the elements that are left, each of which weighs 1 by default."""
+        return self._one("sum_weights", x, axis, options)
+
+    def quantile(
+        self,
+        x: X,
+        q: ArrayLike,
+        axis: Axis = None,
+        method: Method = "linear",
+        relative_error: float | None = None,
+        **options: Unpack[OpOptions],
+    ) -> R:
+        """The value that the share `q` of the elements lies below. A list of shares adds an axis.
+
+        It is exact, or with `relative_error` within that share of what the method "lower" gives.
+        """
+        own = {"q": q, "method": method, "relative_error": relative_error}
+        return self._one("quantile", x, axis, cast(OpOptions, {**options, **own}))
+
+    def median(
+        self,
+        x: X,
+        axis: Axis = None,
+        method: Method = "linear",
+        relative_error: float | None = None,
+        **options: Unpack[OpOptions],
+    ) -> R:
+        """The quantile at 0.5."""
+        return self.quantile(x, 0.5, axis, method, relative_error, **options)
+
+    def histogram(
+        self,
+        x: X,
+        bins: ArrayLike,
+        axis: Axis = None,
+        range: tuple[float, float] | None = None,
+        **options: Unpack[OpOptions],
+    ) -> R:
+        """The count or the total weight in each bin, along a new last axis.
+
+        `bins` is the edges, or a number of equal bins over `range`. With no `range`, a first pass
+        finds the least and the greatest element.
+        """
+        own = {"bins": bins, "range": range}
+        return self._one("histogram", x, axis, cast(OpOptions, {**options, **own}))

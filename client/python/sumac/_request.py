@@ -1,73 +1,38 @@
 """Turns a reduction in NumPy's terms into a message, and its reply into arrays. Makes no calls."""
 
+import copy
 import math
-import operator
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict, Unpack
+from collections.abc import Iterable, Sequence
+from typing import Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
-from sumac import _arrays, _types
+from sumac import _arrays, _bins
 from sumac import _pb as pb
+from sumac._axes import axes_of
 from sumac._decoding import Decoding, decoding_to_wire
-from sumac._errors import FailedPreconditionError, InvalidArgumentError, bad_reply
-from sumac._handles import FileTensor, StoredTensor, name_in_request, numbered, picked_axes
-from sumac._inputs import as_array
-from sumac._types import Array, Axis, Device
-
-Input: TypeAlias = ArrayLike | StoredTensor | FileTensor
-# An array, or as in NumPy a scalar where no dimension is left.
-Result: TypeAlias = Array | Any
+from sumac._errors import FailedPreconditionError, InvalidArgumentError
+from sumac._handles import FileTensor, StoredTensor, name_in_request, picked_axes
+from sumac._masks import gaps_of
+from sumac._operands import (
+    ROLES,
+    Role,
+    Source,
+    and_not,
+    as_source,
+    name_operand,
+    operands_in,
+    send_operand,
+)
+from sumac._options import Input, Options, check_names, op_names, options_to_wire, real_numbers
+from sumac._results import Result, Results, results_from_wire
+from sumac._types import Array, Axis
 
 # Beyond this, transposing an input costs more than sending it. Smaller ones go row-major, and so
 # give the same bits in every layout.
 _TRANSPOSE_BYTES = 1 << 20
-
-
-class Options(TypedDict, total=False):
-    """What any reduction takes, beside its input, its ops and `axis`."""
-
-    # Leaves the reduced axes in the result, with size 1.
-    keepdims: bool
-    # Leaves NaNs out, as NumPy's nansum and its kin do.
-    skip_nan: bool
-    # The variance and std divide by n - ddof.
-    ddof: int
-    # The dtype of every result but those of any, all, the args and the counts.
-    dtype: DTypeLike | None
-    # Reads the elements of a sent array as codes: (scale, zero_point).
-    quantization: tuple[float, int] | None
-    # Leaves missing values out and unpacks the others, in place of a file's or stored tensor's own.
-    decoding: Decoding | None
-    # Gives codes in place of float32, for a quantized input.
-    result_quantization: tuple[float, int] | None
-    # Where to reduce; by default the server chooses.
-    device: Device | None
-
-
-def check_names(options: Mapping[str, object], known: Iterable[str]) -> None:
-    """Python does not check the names in **options, and a misspelt one must not be ignored."""
-    for name in options.keys() - known:
-        raise TypeError(f"there is no option {name!r}; use {', '.join(sorted(known))}")
-
-
-def op_names(ops: str | Iterable[str]) -> tuple[str, ...]:
-    return (ops,) if isinstance(ops, str) else tuple(dict.fromkeys(ops))
-
-
-class Results(dict[str, Result]):
-    """The answers by op, and what the server says of the work."""
-
-    device: str
-    queue_seconds: float
-    compute_seconds: float
-
-    def __missing__(self, op: str) -> Result:
-        # A state does not remember which of the two spellings it was asked for with.
-        if op == "var" and "variance" in self:
-            return self["variance"]
-        raise KeyError(op)
+# Stands for a size that only the server knows. Such a reply is streamed.
+UNKNOWN_SIZE = 1 << 62
 
 
 class Request:
@@ -81,100 +46,157 @@ class Request:
     ) -> None:
         check_names(options, Options.__optional_keys__)
         self._ops = op_names(ops)
-        dtype = options.get("dtype")
-        # The server keeps the reduced axes, so that `_results` can undo any order of them.
-        self._message = pb.ReduceRequest(
-            ops=map(_types.op_to_wire, self._ops),
-            noop_with_empty_axes=True,
-            keep_dims=True,
-            skip_nan=bool(options.get("skip_nan")),
-            ddof=operator.index(options.get("ddof", 0)),
-            result_dtype=None if dtype is None else _types.dtype_to_wire(dtype, "dtype"),
-            result_quantization=_types.quantization_to_wire(options.get("result_quantization")),
-            device=_types.device_to_wire(options.get("device")),
-            decoding=decoding_to_wire(options.get("decoding")),
-        )
-        source = x if isinstance(x, StoredTensor | FileTensor) else as_array(x)
-        if isinstance(source, FileTensor):
-            axis = numbered(axis, source.dims)
-        axes = _types.reduced_axes(axis, source.ndim)
-        self._shape = _types.result_shape(source.shape, axes, bool(options.get("keepdims")))
+        self._source = source = as_source(x)
+        dims = source.dims if isinstance(source, FileTensor) else None
+        self._axes = axes_of(axis, options.get("windows"), source.ndim, dims)
+        self._build(options)
 
-        # The elements to send, in the order of the message's axes.
-        self._array: Array | None = None
+    def _with(self, **changes: Unpack[Options]) -> Self:
+        changed = copy.copy(self)
+        changed._build(self._options | changes)
+        return changed
+
+    def _build(self, options: Options) -> None:
+        self._options = options
+        self._message = options_to_wire(self._ops, options)
+        # The server keeps the reduced axes, so that `_results` can undo any order of them.
+        self._message.keep_dims = True
+        self._edges = _bins.edges_of(options)
+        if self._edges is not None:
+            self._message.bins.extend(self._edges.tolist())
+        self._scalar_q = (q := options.get("q")) is not None and not real_numbers("q", q).ndim
+        operands = operands_in(options, self._source.shape)
+        self._uses_store = any(
+            isinstance(each, StoredTensor) for each in (self._source, *operands.values())
+        )
+
+        # The message is not final while one of these two is set. `Call` then asks for what is
+        # lacking, and builds another request.
+        self._lacks_range = _bins.lacks_range(options)
+        self._where_to_fetch: StoredTensor | FileTensor | None = None
+        if isinstance(self._source, np.ndarray) and (gaps := gaps_of(self._source)) is not None:
+            where = operands.get("where")
+            if isinstance(where, StoredTensor | FileTensor):
+                self._where_to_fetch = where
+            else:
+                operands["where"] = and_not(where, gaps)
+
+        self._add_tensors(operands)
+        self._message.axes.extend(self._places[i] for i in self._axes.reduced)
+        for axis, size in self._axes.windows.items():
+            self._message.windows.add(axis=self._places[axis], size=size)
+
+        dtype = options.get("dtype")
+        widest = 16 if self._source.dtype.kind == "c" or dtype is not None else 8
+        # The request's bytes or a bound on the results', whichever is more.
+        self._bytes = max(
+            self._to_send + 8 * (len(self._message.q) + len(self._message.bins)),
+            self._count_results() * widest,
+        )
+
+    def _add_tensors(self, operands: dict[Role, Source]) -> None:
+        source, message = self._source, self._message
+        # For each of the message's axes, the caller's.
+        order = list(range(source.ndim))
+        if isinstance(source, np.ndarray) and all(
+            isinstance(operand, np.ndarray) for operand in operands.values()
+        ):
+            order = self._order_to_send(source)
         # For each of the caller's axes, the message's.
-        self._places: Sequence[int]
+        self._places = [order.index(i) for i in range(source.ndim)]
+
+        # The elements to send, by the field that they are of, in the order of a stream.
+        self._arrays: dict[Role | None, Array] = {}
+        for role in ROLES:
+            operand = operands.get(role)
+            if isinstance(operand, np.ndarray):
+                self._arrays[role] = send_operand(role, operand, order, getattr(message, role))
+            elif operand is not None:
+                name_operand(operand, getattr(message, role))
+
+        quantization = self._options.get("quantization")
         if isinstance(source, np.ndarray):
-            order = self._order_to_send(source, axes)
-            self._array = source.transpose(order)
-            self._places = [order.index(i) for i in range(source.ndim)]
-            self._message.tensor.CopyFrom(
-                _arrays.describe(self._array, options.get("quantization"))
-            )
-        elif options.get("quantization") is not None:
+            self._arrays[None] = np.asarray(source).transpose(order)
+            message.tensor.CopyFrom(_arrays.describe(self._arrays[None], quantization))
+        elif quantization is not None:
             raise InvalidArgumentError("quantization is for a sent array; give it to put instead")
         else:
-            name_in_request(source, self._message)
-            self._places = [i for i, p in enumerate(source.selection) if isinstance(p, range)]
-        self._message.axes.extend(self._places[i] for i in axes)
-        self._kept_shape = _types.result_shape(source.shape, axes, keepdims=True)
+            name_in_request(source, message)
+            picked = picked_axes(source)
+            if self._drops_picked_axes(operands):
+                message.dropped_axes.extend(picked)
+            else:
+                self._places = [i for i in range(len(source.selection)) if i not in picked]
 
-        # The input's bytes or a bound on the results', whichever is more.
-        widest = 16 if source.dtype.kind == "c" or dtype is not None else 8
-        self._bytes = max(
-            0 if self._array is None else self._array.nbytes,
-            math.prod(self._shape) * len(self._ops) * widest,
-        )
+    def _drops_picked_axes(self, operands: dict[Role, Source]) -> bool:
+        """Only where they would be in the way, since an older server cannot."""
+        return bool(operands)
 
-    def _order_to_send(self, array: Array, axes: tuple[int, ...]) -> list[int]:
+    def _order_to_send(self, array: Array) -> list[int]:
         """Sends a large array as it lies in memory, unless that would renumber an arg."""
         if array.nbytes > _TRANSPOSE_BYTES:
-            order = _arrays.memory_order(array)
+            order, axes = _arrays.memory_order(array), self._axes.reduced
             renumbers = tuple(i for i in order if i in axes) != axes
             if not (renumbers and {"argmin", "argmax"}.intersection(self._ops)):
                 return order
         return list(range(array.ndim))
 
+    @property
+    def _to_send(self) -> int:
+        return sum(array.nbytes for array in self._arrays.values())
+
+    def _count_results(self) -> int:
+        """A bound on the elements of all results together."""
+        message = self._message
+        outputs = math.prod(self._axes.result_shape(self._source.shape, keepdims=False))
+        return (
+            self._count_groups() * outputs * (len(self._ops) + len(message.q) + len(message.bins))
+        )
+
+    def _count_groups(self) -> int:
+        if not self._message.HasField("groups"):
+            return 1
+        if self._message.HasField("group_count"):
+            return self._message.group_count
+        labels = self._arrays.get("groups")
+        if labels is None or labels.dtype.kind not in "iu" or labels.nbytes > _TRANSPOSE_BYTES:
+            return UNKNOWN_SIZE
+        return int(labels.max(initial=0)) + 1
+
     def _whole_message(self) -> pb.ReduceRequest:
-        if self._array is None:
+        if not self._arrays:
             return self._message
         message = pb.ReduceRequest()
         message.CopyFrom(self._message)
-        message.tensor.data = bytes(_arrays.wire_bytes(self._array))
+        for role, array in self._arrays.items():
+            holder = message if role is None else getattr(message, role)
+            holder.tensor.data = bytes(_arrays.wire_bytes(array))
         return message
 
     def _results(self, response: pb.ReduceResponse, data: Sequence[Array] | None = None) -> Results:
         results = results_from_wire(self._ops, response, data)
         for op in self._ops:
-            results[op] = self._in_callers_shape(results[op])
+            results[op] = self._in_callers_shape(op, results[op])
+        results.edges = self._edges
         return results
 
-    def _in_callers_shape(self, array: Array) -> Result:
-        picked = [i for i in range(array.ndim) if i not in self._places]
-        order = [*self._places, *picked]
-        expected = (*self._kept_shape, *[1] * len(picked))
-        if len(order) != array.ndim or tuple(array.shape[i] for i in order) != expected:
+    def _in_callers_shape(self, op: str, array: Array) -> Result:
+        # The input's axes lie between those of groups and quantiles, and that of bins.
+        first = self._message.HasField("groups") + (op == "quantile")
+        end = array.ndim - (op == "histogram")
+        own = [first + place for place in self._places]
+        order = [*own, *(i for i in range(first, end) if i not in own)]
+        kept = self._axes.result_shape(self._source.shape, keepdims=True)
+        expected = (*kept, *[1] * (len(order) - len(own)))
+        if len(order) != end - first or tuple(array.shape[i] for i in order) != expected:
             raise FailedPreconditionError("the file has changed its shape; make a new handle")
-        array = array.transpose(order).reshape(self._shape)
-        return array if self._shape else array[()]
-
-
-def results_from_wire(
-    names: Sequence[str], response: pb.ReduceResponse, data: Sequence[Array] | None
-) -> Results:
-    """Arrays in the reply's shapes. `data` holds each result's bytes, if they came in a stream."""
-    if len(response.results) != len(names):
-        raise bad_reply(f"has {len(response.results)} results for {len(names)} ops")
-    results = Results()
-    results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
-    results.queue_seconds = response.queue_seconds
-    results.compute_seconds = response.compute_seconds
-    for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):
-        raw = np.frombuffer(tensor.data, np.uint8).copy() if data is None else data[i]
-        if raw.size != tensor_bytes(tensor):
-            raise bad_reply(f"has {raw.size} bytes of {name}, not {tensor_bytes(tensor)}")
-        results[name] = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
-    return results
+        shape = (
+            *array.shape[: first - (op == "quantile" and self._scalar_q)],
+            *self._axes.result_shape(self._source.shape, bool(self._options.get("keepdims"))),
+            *array.shape[end:],
+        )
+        array = array.transpose([*range(first), *order, *range(end, array.ndim)]).reshape(shape)
+        return array if shape else array[()]
 
 
 def elements_request(handle: object, decoding: Decoding | None) -> pb.GetTensorRequest:
@@ -185,7 +207,3 @@ def elements_request(handle: object, decoding: Decoding | None) -> pb.GetTensorR
     )
     name_in_request(handle, request)
     return request
-
-
-def tensor_bytes(tensor: pb.Tensor) -> int:
-    return math.prod(tensor.shape) * _types.dtype_from_wire(tensor.dtype).itemsize

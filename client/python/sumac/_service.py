@@ -10,9 +10,9 @@ from sumac import _arrays
 from sumac import _pb as pb
 from sumac._call import Call
 from sumac._connection import Connection
-from sumac._decoding import Decoding, decoding_to_wire, show_missing
+from sumac._decoding import Decoding, decoding_to_wire
 from sumac._errors import (
-    FailedPreconditionError,
+    InputError,
     InvalidArgumentError,
     NotFoundError,
     SumacError,
@@ -21,23 +21,18 @@ from sumac._errors import (
 from sumac._handles import FileTensor, StoredTensor, file_from_wire, stored_from_wire
 from sumac._info import ServerInfo, info_from_wire
 from sumac._inputs import as_array
+from sumac._masks import with_marks
+from sumac._options import Input, Options
 from sumac._progress import Report, reporting
-from sumac._request import (
-    Input,
-    Options,
-    Request,
-    Result,
-    Results,
-    elements_request,
-    results_from_wire,
-)
+from sumac._request import Request, elements_request
+from sumac._results import Result, Results
 from sumac._settings import FilePath
 from sumac._states import (
     PartialRequest,
     State,
     States,
     finished_results,
-    state_arrays,
+    listed_states,
     state_results,
 )
 from sumac._types import Axis, Device, device_to_wire
@@ -66,10 +61,12 @@ class Service:
         `x` is an array, a list, a PyTorch CPU tensor or a handle. `axis` means what it does in
         NumPy: None is every axis, and () is none. `progress` is True for a bar, or a function that
         takes a `Progress`. The options are keepdims, skip_nan, ddof, dtype, quantization,
-        decoding, result_quantization and device.
+        decoding, result_quantization and device; the operands weights, where, minus and groups;
+        group_count, windows, absolute and min_count; for a quantile q, method and relative_error;
+        and for a histogram bins and range.
         """
-        call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
         request = Request(x, ops, axis, **options)
+        call = Call(self._connection, timeout, request._uses_store)
         with reporting(progress) as report:
             return await call.reduce(request, report)
 
@@ -93,7 +90,7 @@ class Service:
         for request in requests:
             if not isinstance(request, Request):
                 raise TypeError(f"a batch takes sumac.Request, not {type(request).__name__}")
-        uses_store = any(request._message.HasField("stored") for request in requests)
+        uses_store = any(request._uses_store for request in requests)
         return await Call(self._connection, timeout, uses_store).batch(requests)
 
     async def partial(
@@ -110,30 +107,33 @@ class Service:
     ) -> State:
         """As `reduce`, but gives a state, to be merged with those of other parts and finished.
 
-        The args need the part's place: `x` starts at the index `origin` of a tensor of
-        `whole_shape`, in which they then count.
+        The args and windows need the part's place: `x` starts at the index `origin` of a tensor of
+        `whole_shape`, in which they then count. Groups need `group_count`, a number of bins needs
+        `range`, and a quantile needs `relative_error`.
         """
-        call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
         request = PartialRequest(x, ops, axis, origin, whole_shape, **options)
+        call = Call(self._connection, timeout, request._uses_store)
         with reporting(progress) as report:
-            return State((await call.reduce(request, report))["state"])
+            return request._state(await call.reduce(request, report))
 
     async def merge(
         self, states: States, *, timeout: float | None = None, progress: bool | Report = False
     ) -> State:
         """Makes one state of several that agree in their ops, options, dtype and kept shape."""
         call = Call(self._connection, timeout)
+        arrays, scalar_q_axis = listed_states(states)
         with reporting(progress) as report:
-            reply = await call.states("Merge", state_arrays(states), report)
-        return State(state_results(*reply)["state"])
+            reply = await call.states("Merge", arrays, report)
+        return State(state_results(*reply)["state"], scalar_q_axis)
 
     async def finish(
         self, states: States, *, timeout: float | None = None, progress: bool | Report = False
     ) -> Results:
         """What `reduce` would give of the inputs of one or more such states, joined."""
         call = Call(self._connection, timeout)
+        arrays, scalar_q_axis = listed_states(states)
         with reporting(progress) as report:
-            return finished_results(*await call.states("Finish", state_arrays(states), report))
+            return finished_results(*await call.states("Finish", arrays, report), scalar_q_axis)
 
     async def put(
         self,
@@ -151,7 +151,7 @@ class Service:
         """Stores `x` in the server's memory, for `ttl` seconds or else until it is deleted.
 
         The server reads a handle's elements itself, and stores them decoded. An array is stored as
-        it is, and keeps `decoding` for its reductions.
+        it is, and keeps `decoding` for its reductions. What is masked in it is stored as missing.
         """
         call = Call(self._connection, timeout, uses_store=True)
         first = pb.PutTensorRequest(
@@ -162,9 +162,13 @@ class Service:
         )
         array = None
         if not isinstance(x, StoredTensor | FileTensor):
-            array = as_array(x)
+            array, marks = with_marks(as_array(x))
+            if marks is not None and (decoding is not None or quantization is not None):
+                raise InputError("codes would lose their mask; fill it with a code that is missing")
             tensor = _arrays.describe(array, quantization)
-            first.MergeFrom(pb.PutTensorRequest(tensor=tensor, decoding=decoding_to_wire(decoding)))
+            first.MergeFrom(
+                pb.PutTensorRequest(tensor=tensor, decoding=decoding_to_wire(marks or decoding))
+            )
         elif quantization is None:
             first.source.CopyFrom(elements_request(x, decoding))
         else:
@@ -183,12 +187,7 @@ class Service:
         """A handle's decoded elements. Missing floats are NaN, and missing integers are masked."""
         call = Call(self._connection, timeout, uses_store=isinstance(x, StoredTensor))
         with reporting(progress) as report:
-            response, data = await call.get(elements_request(x, decoding), report)
-        values = results_from_wire(["elements"], response, data)["elements"]
-        if values.shape != x.shape:
-            raise FailedPreconditionError("the file has changed its shape; make a new handle")
-        if response.HasField("decoding"):
-            values = show_missing(values, response.decoding)
+            values = await call.get(x, decoding, report)
         return values if x.shape else values[()]
 
     async def list_tensors(self, *, timeout: float | None = None) -> list[StoredTensor]:

@@ -9,7 +9,7 @@ from typing import TypeAlias, TypedDict
 import grpc
 
 from sumac._errors import never_left
-from sumac._request import check_names
+from sumac._options import check_names
 from sumac._target import is_loopback, is_one_server, proxy_variable
 
 FilePath: TypeAlias = str | os.PathLike[str]

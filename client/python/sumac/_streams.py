@@ -12,7 +12,7 @@ from sumac import _arrays
 from sumac import _pb as pb
 from sumac._errors import bad_reply
 from sumac._progress import Progress, Report
-from sumac._request import tensor_bytes
+from sumac._results import tensor_bytes
 from sumac._types import Array
 
 # Serialized messages, each with the size of its `data`.
@@ -64,10 +64,10 @@ def _result_piece(reply: bytes) -> tuple[int, memoryview]:
     return index, data
 
 
-def tensor_messages(first: Message, array: Array | None, piece_bytes: int) -> Messages:
-    """A first message, and then an array in the `data` of further messages of that type."""
+def tensor_messages(first: Message, arrays: Sequence[Array], piece_bytes: int) -> Messages:
+    """A first message, and then the arrays in the `data` of further messages of that type."""
     yield first.SerializeToString(), 0
-    if array is not None:
+    for array in arrays:
         for piece in _arrays.pieces(array, piece_bytes):
             yield _with_data(type(first)(), piece), len(piece)
 

@@ -1,7 +1,7 @@
-"""The names of ops, dtypes and devices, in Python and on the wire, and the meaning of `axis`."""
+"""The names of ops, dtypes and devices, in Python and on the wire."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, cast
 
 import ml_dtypes  # noqa: F401  Teaches NumPy the names of bfloat16 and the 8-bit floats.
@@ -16,6 +16,8 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 # A name is for a file's tensor.
 Axis: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str] | None
+# The size of a run by axis, which is a number or a name.
+Windows: TypeAlias = Mapping[Any, SupportsIndex]
 Device: TypeAlias = Literal["cpu", "cuda"]
 
 
@@ -37,9 +39,14 @@ DTYPE_NAMES = {number: name for number, name in names_of(pb.Dtype).items() if na
 DEVICE_NAMES = names_of(pb.Device)
 # Those that every server has. It never grows, since programs pass it to `reduce`.
 OPS = tuple(name for number, name in OP_NAMES.items() if number <= pb.OP_COUNT_NONFINITE)
+# Those, and the later ones.
+KNOWN_OPS = tuple(OP_NAMES.values())
 
 _OP_NUMBERS = {name: number for number, name in OP_NAMES.items()} | {"var": pb.OP_VARIANCE}
 _DEVICE_NUMBERS = {name: number for number, name in DEVICE_NAMES.items()}
+_METHOD_NUMBERS = {
+    name.removeprefix("method_"): number for number, name in names_of(pb.QuantileMethod).items()
+}
 _DTYPES = {number: np.dtype(name) for number, name in DTYPE_NAMES.items()}
 _DTYPE_NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
 
@@ -62,6 +69,14 @@ def device_to_wire(device: Device | None) -> pb.Device:
     return cast("pb.Device", _DEVICE_NUMBERS[device])
 
 
+def method_to_wire(method: str | None) -> pb.QuantileMethod:
+    if method is None:
+        return pb.QUANTILE_METHOD_UNSPECIFIED
+    if method not in _METHOD_NUMBERS:
+        raise _not_among("method", method, _METHOD_NUMBERS)
+    return cast("pb.QuantileMethod", _METHOD_NUMBERS[method])
+
+
 def dtype_to_wire(like: DTypeLike, field: str) -> pb.Dtype:
     dtype = np.dtype(like)
     number = _DTYPE_NUMBERS.get(dtype if dtype.isnative else dtype.newbyteorder())
@@ -81,25 +96,3 @@ def quantization_to_wire(quantization: tuple[float, int] | None) -> pb.Quantizat
         return None
     scale, zero_point = quantization
     return pb.Quantization(scale=float(scale), zero_point=operator.index(zero_point))
-
-
-def reduced_axes(axis: Axis, rank: int) -> tuple[int, ...]:
-    """The axes that NumPy's `axis` names, in ascending order. A scalar ignores them."""
-    if axis is None or rank == 0:
-        return tuple(range(rank))
-    several = isinstance(axis, Sequence) or np.ndim(cast(Any, axis)) > 0
-    axes = set()
-    for item in cast(Iterable[Any], axis if several else [axis]):
-        if isinstance(item, bool) or not isinstance(item, SupportsIndex):
-            raise TypeError(f"axis is {axis!r}; use None, an integer or a tuple of integers")
-        index = operator.index(item)
-        if not -rank <= index < rank:
-            raise InvalidArgumentError(
-                f"axis {index} is out of range for rank {rank}; use {-rank} to {rank - 1}"
-            )
-        axes.add(index % rank)
-    return tuple(sorted(axes))
-
-
-def result_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
-    return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)

@@ -1,26 +1,33 @@
 """The Dask client: checks a reduction, and hands it to the graph."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, Unpack, cast
 
 import dask.array as da
+import dask.config
 import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
+from dask.utils import parse_bytes
 
+from sumac._axes import Axes, axes_of
+from sumac._bins import RANGE_OPS, lacks_range, range_of, range_options
 from sumac._client import Client
-from sumac._handles import FileTensor, numbered
+from sumac._handles import FileTensor
+from sumac._operands import ROLES, Role
 from sumac._ops import OpOptions, Ops
-from sumac._request import Options, check_names, op_names
+from sumac._options import Options, check_names, op_names
+from sumac._results import Result, Results
 from sumac._service import listed_paths
 from sumac._settings import ClientOptions, FilePath, check_options
-from sumac._types import Axis, reduced_axes, result_shape
+from sumac._types import Axis
+from sumac.dask._cuts import Chunks, without_states
 from sumac.dask._failover import Pool
 from sumac.dask._graph import lay_out
 from sumac.dask._inputs import JoinedFiles, join
-from sumac.dask._job import Job
+from sumac.dask._job import Form, Job
+from sumac.dask._operands import Operand, check_sizes, may_be_masked, operands_in, sample_of
 
 T = TypeVar("T")
 
@@ -74,39 +81,104 @@ class Servers(Ops[da.Array | JoinedFiles, da.Array]):
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> dict[str, da.Array]:
-        """As `sumac.Client.reduce`. Results that are computed together share one pass."""
+        """As `sumac.Client.reduce`. Results that are computed together share one pass.
+
+        An operand may also be a Dask array, or come from `files`. With no `group_count`, or a
+        number of bins and no `range`, this finds them first, by a pass over the labels or the data.
+        """
         check_names(options, Options.__optional_keys__)
         if not isinstance(x, da.Array | JoinedFiles):
             raise TypeError(f"x is a {type(x).__name__}; use a Dask array, or Servers.files")
-        if any(map(math.isnan, x.shape)):
-            raise ValueError("x has blocks of unknown size; call x.compute_chunk_sizes()")
-        codes, decoded = x.dtype, False
-        if isinstance(x, JoinedFiles):
-            axis, decoded, first = numbered(axis, x.dims), x.decoded, x.blocks[0]
-            if options.get("decoding") is not None:
-                codes = first.dtype if first.stored_dtype is None else first.stored_dtype
-        names, axes = op_names(ops), reduced_axes(axis, len(x.shape))
+        check_sizes("x", x)
+        names, dims = op_names(ops), x.dims if isinstance(x, JoinedFiles) else None
+        axes = axes_of(axis, options.get("windows"), x.ndim, dims)
+        operands = operands_in(options, x.shape)
+        if "groups" in operands and options.get("group_count") is None:
+            options["group_count"] = self._count_groups(operands["groups"], timeout)
+        common = cast(Options, {key: value for key, value in options.items() if key not in ROLES})
+        common["windows"] = axes.windows
 
-        # A server judges the request on one element at most, and so gives the results' dtypes.
-        sample = np.zeros([min(size, 1) for size in x.shape], codes)
-        (samples,) = self._ask_now(
-            [lambda client: client.reduce(sample, names, axes, timeout=timeout, **options)]
-        )
-        if sample.size == 0:
-            shape = result_shape(x.shape, axes, bool(options.get("keepdims")))
+        samples = self._judge(x, names, axes, operands, common, timeout)
+        keepdims = bool(options.get("keepdims"))
+        shape = axes.result_shape(x.shape, keepdims)
+        forms = {op: _form_of(op, sample, len(shape)) for op, sample in samples.items()}
+        if 0 in x.shape:
             return {
-                op: da.full(shape, np.resize(empty, 1)[0], dtype=empty.dtype)
-                for op, empty in samples.items()
+                op: da.full((*before, *shape, *after), np.resize(samples[op], 1)[0], dtype=dtype)
+                for op, (dtype, before, after) in forms.items()
             }
+        if lacks_range(options):
+            lazy = self.reduce(x, RANGE_OPS, timeout=timeout, **range_options(options))
+            common["range"] = range_of(compute(lazy)[0], x.dtype)
 
-        dtypes = {op: result.dtype for op, result in samples.items()}
-        job = Job(self._pool, x.dtype, x.shape, axes, dtypes, options, timeout, decoded)
-        return lay_out(job, x)
+        decoded = isinstance(x, JoinedFiles) and x.decoded
+        job = Job(
+            self._pool,
+            x.dtype,
+            axes,
+            forms,
+            tuple(operands),
+            common,
+            timeout,
+            decoded,
+            may_be_masked(x),
+        )
+        exact = "quantile" in names and options.get("relative_error") is None
+        chunks = _chunks_without_states(x, axes) if exact else x.chunks
+        return lay_out(job, [x, *operands.values()], chunks)
 
     def _one(self, op: str, x: da.Array | JoinedFiles, axis: Axis, options: OpOptions) -> da.Array:
         return self.reduce(x, op, axis, **cast(Any, options))[op]
+
+    def _judge(
+        self,
+        x: da.Array | JoinedFiles,
+        names: tuple[str, ...],
+        axes: Axes,
+        operands: dict[Role, Operand],
+        options: Options,
+        timeout: float | None,
+    ) -> Results:
+        """Has a server judge the request on one element at most, which gives the results' forms."""
+        codes = x.dtype
+        if isinstance(x, JoinedFiles) and options.get("decoding") is not None:
+            first = x.blocks[0]
+            codes = first.dtype if first.stored_dtype is None else first.stored_dtype
+        sample = np.zeros([min(size, 1) for size in x.shape], codes)
+        asked = options | cast(Options, {role: sample_of(each) for role, each in operands.items()})
+        if asked.get("group_count") == 0 and isinstance(operands.get("groups"), da.Array):
+            # Its stand-in has the label 0, which would be too high.
+            asked["groups"] = np.ma.MaskedArray(asked["groups"], True)
+        if lacks_range(options):
+            asked["range"] = 0, 1
+        results: Results
+        (results,) = self._ask_now(
+            [lambda client: client.reduce(sample, names, axes.reduced, timeout=timeout, **asked)]
+        )
+        return results
+
+    def _count_groups(self, groups: Operand, timeout: float | None) -> int:
+        options: OpOptions = {"skip_nan": True, "dtype": np.float64, "timeout": timeout}
+        if isinstance(groups, da.Array | JoinedFiles):
+            highest = self.max(groups, **options).compute()
+        else:
+            (highest,) = self._ask_now([lambda client: client.max(groups, **options)])
+        # Where no label is left, it is NaN or negative. A server refuses too high a count.
+        return int(min(highest, 2**62)) + 1 if highest >= 0 else 0
 
     def _ask_now(self, questions: Iterable[Callable[[Client], T]]) -> list[T]:
         """Asks through Dask, since this process may be unable to reach the servers."""
         asks = (functools.partial(self._pool.ask, turn, q) for turn, q in enumerate(questions))
         return list(compute(*(delayed(ask, pure=False)() for ask in asks)))
+
+
+def _form_of(op: str, sample: Result, kept_rank: int) -> Form:
+    end = sample.ndim - (op == "histogram")
+    return Form(sample.dtype, sample.shape[: end - kept_rank], sample.shape[end:])
+
+
+def _chunks_without_states(x: da.Array | JoinedFiles, axes: Axes) -> Chunks:
+    if isinstance(x, JoinedFiles):
+        return x.chunks_without_states(axes)
+    most = parse_bytes(dask.config.get("array.chunk-size")) // x.dtype.itemsize
+    return without_states(x.chunks, axes, [1] * x.ndim, most)

@@ -1,0 +1,53 @@
+"""Turns a reply into arrays."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sumac import _pb as pb
+from sumac import _types
+from sumac._errors import bad_reply
+from sumac._types import Array
+
+# An array, or as in NumPy a scalar where no dimension is left.
+Result: TypeAlias = Array | Any
+
+
+class Results(dict[str, Result]):
+    """The answers by op, and what the server says of the work."""
+
+    device: str
+    queue_seconds: float
+    compute_seconds: float
+    # From `reduce` or a batch, if there is a histogram: the edges of its bins.
+    edges: Array | None = None
+
+    def __missing__(self, op: str) -> Result:
+        # A state does not remember which of the two spellings it was asked for with.
+        if op == "var" and "variance" in self:
+            return self["variance"]
+        raise KeyError(op)
+
+
+def results_from_wire(
+    names: Sequence[str], response: pb.ReduceResponse, data: Sequence[Array] | None
+) -> Results:
+    """Arrays in the reply's shapes. `data` holds each result's bytes, if they came in a stream."""
+    if len(response.results) != len(names):
+        raise bad_reply(f"has {len(response.results)} results for {len(names)} ops")
+    results = Results()
+    results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
+    results.queue_seconds = response.queue_seconds
+    results.compute_seconds = response.compute_seconds
+    for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):
+        raw = np.frombuffer(tensor.data, np.uint8).copy() if data is None else data[i]
+        if raw.size != tensor_bytes(tensor):
+            raise bad_reply(f"has {raw.size} bytes of {name}, not {tensor_bytes(tensor)}")
+        results[name] = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
+    return results
+
+
+def tensor_bytes(tensor: pb.Tensor) -> int:
+    return math.prod(tensor.shape) * _types.dtype_from_wire(tensor.dtype).itemsize
