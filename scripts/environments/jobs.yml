@@ -13,6 +13,9 @@ dependencies:
   - safetensors
   - pytorch-cpu
   - xarray
+  - flox
+  - numbagg
+  - numba
   - dask-core
   - netcdf4
   - zarr>=3

@@ -1,4 +1,4 @@
-"""Measures whole jobs on files in the page cache, from the call to the result, beside peers.
+"""Measures whole jobs on stored tensors and cached files, from call to result, beside peers.
 
 Exits with 1 only if an answer is wrong. A missed bar prints MISSED.
 """
@@ -15,8 +15,10 @@ from pathlib import Path
 
 import dataset_jobs
 import numpy as np
+import question_jobs
 import safetensors.numpy
 import torch
+from questions import QUESTIONS
 from safetensors import safe_open
 from serving import ROOT, serving, sumac
 from timing import in_turns, judge
@@ -106,18 +108,19 @@ def tensor_jobs(flags):
 
 
 def main():
+    groups = {"tensors": tensor_jobs, "datasets": dataset_jobs.run, "questions": question_jobs.run}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
-    parser.add_argument("--mebibytes", type=int, default=256, help="the size of each .npy")
+    parser.add_argument("--mebibytes", type=int, default=256, help="the size of each tensor")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--steps", type=int, default=128, help="the time steps of each dataset")
-    parser.add_argument("--only", choices=["tensors", "datasets"])
+    parser.add_argument("--only", choices=groups)
+    parser.add_argument("--question", action="append", choices=QUESTIONS, help="by default all")
+    parser.add_argument("--alone", action="store_true", help="asks the questions of no peer")
     flags = parser.parse_args()
     warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-    if flags.only != "datasets":
-        tensor_jobs(flags)
-    if flags.only != "tensors":
-        dataset_jobs.run(flags)
+    for name in [flags.only] if flags.only else groups:
+        groups[name](flags)
 
 
 if __name__ == "__main__":
