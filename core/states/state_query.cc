@@ -193,10 +193,10 @@ std::vector<double> NumbersOf(const Json& json) {
 // Gives operands that make the same tallies as those of the parts.
 Operands<OperandSpec> StandIns(DType dtype, bool weights, bool minus, bool groups) {
   Operands<OperandSpec> operands;
-  operands[kWhere] = {{DType::kBool}};
-  if (weights) operands[kWeights] = {{DType::kFloat64}};
-  if (minus) operands[kMinus] = {{dtype}};
-  if (groups) operands[kGroups] = {{DType::kInt64}};
+  operands[kWhere].emplace().spec.dtype = DType::kBool;
+  if (weights) operands[kWeights].emplace().spec.dtype = DType::kFloat64;
+  if (minus) operands[kMinus].emplace().spec.dtype = dtype;
+  if (groups) operands[kGroups].emplace().spec.dtype = DType::kInt64;
   return operands;
 }
 

@@ -77,8 +77,10 @@ absl::StatusOr<Joined> FileAccess::FindSeveral(const v1::FileTensor& named,
     own_warnings[i] = file->warnings();
     if (auto& description = tensors[i].description; i > 0 && description != nullptr) {
       // Only the first file's attributes are shown, and those of thousands would fill the memory.
-      description = std::make_shared<Description>(
-          Description{.dimensions = description->dimensions, .decoding = description->decoding});
+      auto brief = std::make_shared<Description>();
+      brief->dimensions = description->dimensions;
+      brief->decoding = description->decoding;
+      description = std::move(brief);
     }
     return absl::OkStatus();
   };

@@ -54,7 +54,8 @@ TEST(Start, ServerInfoAndHealthShowTheSettings) {
   EXPECT_EQ(info->limits().memory_limit_bytes(), 1024 * kMiB);
   EXPECT_EQ(info->limits().store_limit_bytes(), 512 * kMiB);
   EXPECT_EQ(info->limits().max_message_bytes(), 128 * kMiB);
-  EXPECT_EQ(info->ops_size(), v1::Op_descriptor()->value_count() - 1);
+  EXPECT_EQ(info->ops_size(), 18);
+  EXPECT_EQ(info->known_ops_size(), v1::Op_descriptor()->value_count() - 1);
   EXPECT_EQ(info->dtypes_size(), v1::Dtype_descriptor()->value_count() - 1);
   EXPECT_EQ(info->gpus_size(), 0);
   EXPECT_EQ(server.Metric("sumac_build_info", {info->version(), info->simd_target()}), 1);

@@ -97,7 +97,7 @@ TEST_F(SlabJobTest, AFailedReadEndsTheJobAndNamesItsChunk) {
     chunks->reads = 0;
     chunks->failing_read = read;
     EXPECT_THAT(Answer(Resolve(BlockOf(chunks), {.reduction = {.ops = {Op::kSum}}}).value(), kWide),
-                Fails(absl::StatusCode::kUnavailable, "of the matrix: no answer"));
+                Fails(absl::StatusCode::kUnavailable, "of the array: no answer"));
   }
 }
 
