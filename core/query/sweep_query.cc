@@ -75,6 +75,8 @@ absl::StatusOr<OperandSpec> ResolveOperand(const OperandQuery& operand, const Sh
                                                    ", and the elements have ", ShapeText(own),
                                                    "; only axes of size 1 may differ"));
   }
+  // A message has no way to give it the shape of a scalar.
+  if (counted.empty() && WithoutOnes(shape).empty()) shape.clear();
   // The plan refuses more axes than the input has.
   if (shape.size() > counted.size()) return spec;
   size_t next = 0;

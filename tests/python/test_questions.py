@@ -168,11 +168,11 @@ def cell_answer(op, question, values, weights, places, edges):
     if op.startswith("arg"):
         return places[getattr(np, op)(values)] if values.size else -1
     if op in ("min", "max", "abs_max") and not values.size:
-        if question.dtype.kind == "f":
+        if question.dtype.kind == "f" or op == "abs_max":
             return np.nan
         bools = question.dtype.kind == "b"
         limits = (0, 1) if bools else (np.iinfo(question.dtype).min, np.iinfo(question.dtype).max)
-        return {"min": limits[1], "max": limits[0], "abs_max": 0}[op]
+        return {"min": limits[1], "max": limits[0]}[op]
     total = weights.sum()
     mean = weights @ values / total
     divisor = total - options.get("ddof", 0)

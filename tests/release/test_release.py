@@ -65,7 +65,7 @@ def test_a_changed_field_is_noticed(changed):
     ("part", "path", "old", "new", "lost"),
     [
         (surface.chart, "deploy/helm/sumac/values.yaml", "days: 730", "days: 7", "tls.days"),
-        (surface.python, "client/python/sumac/_request.py", "    ddof: int", "", "takes ddof="),
+        (surface.python, "client/python/sumac/_options.py", "    ddof: int", "", "takes ddof="),
         (
             surface.python,
             "client/python/sumac/_service.py",

@@ -151,7 +151,12 @@ TEST_P(LargeSweepTest, ManySlabsMatchTheReference) {
   CheckEveryForm(problem);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, 12));
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr int kLargeSeeds = 3;
+#else
+constexpr int kLargeSeeds = 12;
+#endif
+INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, kLargeSeeds));
 
 // With so many elements behind an output, its ranks are found digit by digit.
 TEST_F(SweepTest, QuantilesOfSeveralPassesMatchTheReference) {
@@ -162,6 +167,13 @@ TEST_F(SweepTest, QuantilesOfSeveralPassesMatchTheReference) {
         .ops = {Op::kQuantile, Op::kCount}, .axes = {1}, .skip_nan = true, .q = {0.999, 0, 0.31}};
     CheckEveryForm(problem);
   }
+}
+
+TEST_F(SweepTest, ManyQuantilesOfSeveralPassesMatchTheReference) {
+  Case problem = RandomCase(random_, DType::kFloat32, {140000});
+  problem.reduction = {.ops = {Op::kQuantile}, .skip_nan = true};
+  for (int i = 0; i <= 20; ++i) problem.reduction.q.push_back(i / 20.0);
+  CheckEveryForm(problem);
 }
 
 }  // namespace
