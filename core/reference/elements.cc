@@ -39,7 +39,8 @@ Elements::Elements(const Case& problem) : problem_(problem), spec_(problem.spec)
   spec_.shape.clear();
   const auto narrow = [](DType dtype) { return SizeOf(dtype) <= 2 || dtype == DType::kFloat32; };
   if (const auto& minus = problem.operands[kMinus]) {
-    spec_.dtype = narrow(spec_.dtype) && narrow(minus->spec.dtype) ? DType::kFloat32 : DType::kFloat64;
+    spec_.dtype =
+        narrow(spec_.dtype) && narrow(minus->spec.dtype) ? DType::kFloat32 : DType::kFloat64;
     spec_.quantization.reset();
   } else if (reduction.absolute && IsSigned(spec_.dtype) && !spec_.quantization) {
     spec_.dtype = *std::ranges::find_if(kAllDTypes, [this](DType dtype) {

@@ -7,7 +7,6 @@
 #include <cstdint>
 
 #include "core/sweep/grid.h"
-#include "core/sweep/walk.h"
 
 namespace sumac::sweep {
 
@@ -15,13 +14,12 @@ namespace sumac::sweep {
 inline void CountLine(Segment::Line<int32_t> line, int64_t length, int64_t width, int64_t* counts) {
   constexpr int64_t kTables = 4;
   constexpr int64_t kMostWidth = 2048;
-  static_assert(kMostSheetElements / kTables <= UINT16_MAX);
   int64_t done = 0;
   if (line.stride == 1 && width <= kMostWidth && length >= 2 * width + 64) {
     // Neighbours are often alike, and each would wait for the other's counter. So they take turns
     // at several tables, whose odd length keeps them apart in the cache.
-    uint16_t tables[kTables][kMostWidth + 33];
-    for (uint16_t* table : tables) std::fill_n(table, width + 1, 0);
+    uint32_t tables[kTables][kMostWidth + 33];
+    for (uint32_t* table : tables) std::fill_n(table, width + 1, 0);
     for (; done + kTables <= length; done += kTables) {
       const int32_t* const numbers = line.data + done;
       ++tables[0][int64_t{numbers[0]} + 1];

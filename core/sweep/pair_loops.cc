@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/sweep/pair_loops.cc"
@@ -126,6 +127,54 @@ void WeighRows(const Grid<T>& values, const Grid<double>& weights, const Segment
   }
 }
 
+// For rows that lie end to end, which are read as one stream, and have one weight each. No sum of
+// floats overflows a double, so it is weighed only at its end.
+template <bool kSkip>
+void WeighAdjacentRows(const Grid<float>& values, const Grid<double>& weights,
+                       const Segment& segment, double* sums, double* totals) {
+  const hn::ScalableTag<float> floats;
+  const hn::RebindToSigned<decltype(floats)> integers;
+  constexpr int64_t kFloats = 2 * kLanes;
+  const int64_t columns = segment.columns;
+  for (int64_t r = 0; r < segment.rows; ++r) {
+    const float* const x = values.At(segment.row + r, segment.column);
+    V a = hn::Zero(kD);
+    V b = a;
+    V c = a;
+    V d = a;
+    auto less_numbers = hn::Zero(integers);
+    const auto step = [&](int64_t at, V& lower, V& upper) HWY_ATTR {
+      auto some = hn::LoadU(floats, x + at);
+      if constexpr (kSkip) {
+        const auto number = hn::Eq(some, some);
+        some = hn::IfThenElseZero(number, some);
+        less_numbers =
+            hn::Add(less_numbers, hn::BitCast(integers, hn::VecFromMask(floats, number)));
+      }
+      lower = hn::Add(lower, hn::PromoteLowerTo(kD, some));
+      upper = hn::Add(upper, hn::PromoteUpperTo(kD, some));
+    };
+    int64_t at = 0;
+    for (; at + 2 * kFloats <= columns; at += 2 * kFloats) {
+      Prefetch(x + at, 2048);
+      if constexpr (kFloats * sizeof(float) == 64) Prefetch(x + at + kFloats, 2048);
+      step(at, a, b);
+      step(at + kFloats, c, d);
+    }
+    if (at + kFloats <= columns) {
+      Prefetch(x + at, 2048);
+      step(at, a, b);
+      at += kFloats;
+    }
+    double sum = hn::ReduceSum(kD, hn::Add(hn::Add(a, b), hn::Add(c, d)));
+    double count = kSkip ? -hn::ReduceSum(integers, less_numbers) : static_cast<double>(at);
+    for (; at < columns; ++at) Add<kSkip>(x[at], 1, sum, count);
+    const double weight = *weights.At(segment.row + r, segment.column);
+    sums[r] = weight == 0 ? 0 : sum * weight;
+    totals[r] = count * weight;
+  }
+}
+
 template <bool kEach, bool kSkip, int64_t kCount, class T>
 void AddRows(const T* const* x, const double* const* weights, int64_t columns, uintptr_t ahead,
              double* HWY_RESTRICT sums, double* HWY_RESTRICT totals) {
@@ -195,6 +244,12 @@ template <class T>
 void Weigh(const Grid<T>& values, const Grid<double>& weights, bool skip_nan,
            const Segment& segment, double* sums, double* totals) {
   const bool by_rows = segment.by_rows;
+  if constexpr (std::is_same_v<T, float>) {
+    if (by_rows && weights.column_stride == 0 && values.row_stride == segment.columns) {
+      return (skip_nan ? WeighAdjacentRows<true> : WeighAdjacentRows<false>)(values, weights,
+                                                                             segment, sums, totals);
+    }
+  }
   const auto weigh =
       weights.column_stride != 0
           ? (skip_nan ? Choose<true, true, T>(by_rows) : Choose<true, false, T>(by_rows))

@@ -284,7 +284,8 @@ class Places:
             masked = np.ma.is_masked(x)
             codes = x.filled(-999) if masked else np.asarray(x)
             dataset = file.create_dataset("x", data=codes, chunks=tuple(chunks) or None)
-            if masked:
+            # An operand's files must all mark their missing 64-bit integers alike.
+            if masked or (isinstance(x, np.ma.MaskedArray) and x.dtype == "i8"):
                 dataset.attrs["missing_value"] = x.dtype.type(-999)
         return name
 
