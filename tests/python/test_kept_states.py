@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kept_states.write import CUT, cases, state_of
+from kept_states.write import CUT, cases, further_cases, rows_of, state_of
 from numpy_answers import assert_close
 
 KEPT = Path(__file__).with_name("kept_states")
 VERSIONS = ["1"]
 CASES = list(cases())
+FURTHER_CASES = {name: case for name, *case in further_cases()}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -26,6 +27,21 @@ def test_a_kept_state_finishes_alone_and_with_a_new_one(client, version, name, x
         for op in ops:
             assert got[op].dtype == expected[op].dtype
             assert_close(op, got[op], expected[op], rows, 0, **shaping)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", FURTHER_CASES)
+def test_so_does_one_with_further_keys(client, version, name):
+    x, ops, options = FURTHER_CASES[name]
+    kept = (KEPT / version / f"{name}.state").read_bytes()
+    rest = state_of(client, x, ops, options, CUT, None)
+    bound = options.get("relative_error", 1e-6)
+    for states, stop in [([kept], CUT), ([rest, kept], None)]:
+        got = client.finish(states)
+        expected = client.reduce(x[:stop], ops, 0, **rows_of(options, 0, stop))
+        assert list(got) == list(ops)
+        for op in ops:
+            np.testing.assert_allclose(got[op], expected[op], bound, err_msg=op, strict=True)
 
 
 def crc32c(data):
