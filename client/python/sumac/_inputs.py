@@ -142,7 +142,7 @@ def _stack(arrays: list[Array]) -> Array:
     _check_equal({array.shape for array in arrays})
     if any(isinstance(array, np.ma.MaskedArray) for array in arrays):
         # What lies under a mask must not choose the dtype.
-        values = _stack([np.ma.filled(array, np.zeros((), array.dtype)) for array in arrays])
+        values = _stack([np.ma.filled(array, np.zeros(1, array.dtype)[0]) for array in arrays])
         return np.ma.MaskedArray(values, [np.ma.getmaskarray(array) for array in arrays])
     dtypes = {array.dtype for array in arrays}
     if len(dtypes) == 1:
