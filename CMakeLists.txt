@@ -10,6 +10,8 @@ include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
 
+# Or GoogleTest would cache that -pthread works, and a second configuration would rebuild all with it.
+set(THREADS_HAVE_PTHREAD_ARG FALSE)
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)

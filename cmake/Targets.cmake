@@ -14,7 +14,7 @@ set(sumac_grpc_headers
     <grpcpp/impl/proto_utils.h> <grpcpp/support/server_callback.h>)
 set(sumac_test_headers <random> <gmock/gmock.h> <gtest/gtest.h>)
 # Optimizing a test's own code takes longer than it saves.
-set(sumac_test_options $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+set(sumac_unoptimized $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 # GCC never writes the same precompiled header twice, so ccache knows one by its headers and by the
 # versions of their libraries instead.
@@ -35,13 +35,17 @@ function(sumac_precompile target grpc test)
     list(APPEND headers ${sumac_grpc_headers})
     list(APPEND deps gRPC::grpc++ protobuf::libprotobuf)
     list(APPEND versions ${gRPC_VERSION} ${Protobuf_VERSION})
+    if(SUMAC_SANITIZE)
+      # The heavy work is in the core, and only tests run this build.
+      set(options ${sumac_unoptimized})
+    endif()
   endif()
   if(test)
     string(APPEND pch _test)
     list(APPEND headers ${sumac_test_headers})
     list(APPEND deps GTest::gmock)
     list(APPEND versions ${GTest_VERSION})
-    set(options ${sumac_test_options})
+    set(options ${sumac_unoptimized})
   endif()
   if(NOT TARGET ${pch})
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${pch}.cc CONTENT "")

@@ -37,7 +37,9 @@ build "$preset"
 folder=$(build_folder "$preset")
 
 ctest=(ctest --preset "$preset")
-pytest=("$environments/python/bin/python" -m pytest)
+pytest=("$environments/python/bin/python" -m pytest --numprocesses=2 --dist=loadfile)
+# The other folders test pages, charts, packages and scripts, in which a sanitizer finds nothing new.
+[[ $preset != asan ]] || pytest+=(tests/python)
 if $long; then
   # The presets leave the long tests out, and so does pytest.ini.
   ctest=(ctest --test-dir "$folder" --output-on-failure --no-tests=error)

@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python=3.12
   - pytest
+  - pytest-xdist
   - numpy>=2
   - ml_dtypes
   - safetensors

@@ -107,11 +107,12 @@ bool Fuzz(std::string_view input) {
   static const Format format = ChosenFormat();
   static const std::string folder(Setting("SUMAC_FUZZ_ROOT"));
   static const auto root = DataRoot::At(folder).value();
-  std::string path = "input";
+  // Fuzzers of other formats may be at work in the same folder.
+  std::string path = absl::StrCat("input-", Setting("SUMAC_FUZZ_FORMAT"));
   if (Setting("SUMAC_FUZZ_FORMAT") == "zarr" && !input.starts_with("PK")) {
     path = WriteZarr(folder, input);
   } else {
-    WriteFile(folder + "/input", AsFile(input, format));
+    WriteFile(absl::StrCat(folder, "/", path), AsFile(input, format));
     const absl::StatusOr<Format> detected = DetectFormat(*root->OpenFile(path).value());
     if (detected.ok() && *detected != format) return false;
   }

@@ -151,11 +151,7 @@ TEST_P(LargeSweepTest, ManySlabsMatchTheReference) {
   CheckEveryForm(problem);
 }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr int kLargeSeeds = 3;
-#else
-constexpr int kLargeSeeds = 12;
-#endif
+constexpr int kLargeSeeds = SUMAC_SANITIZED ? 3 : 12;
 INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, kLargeSeeds));
 
 // With so many elements behind an output, its ranks are found digit by digit.
