@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import http.server
 import re
+import ssl
 import threading
 import urllib.parse
 from xml.sax.saxutils import escape
@@ -72,10 +73,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class ObjectServer(http.server.ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificate):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder = folder
-        self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        self.endpoint = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.reset()
 
     def reset(self):
@@ -89,8 +94,8 @@ class ObjectServer(http.server.ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def serving_objects(folder):
-    with ObjectServer(folder) as server:
+def serving_objects(folder, certificate=None):
+    with ObjectServer(folder, certificate) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server

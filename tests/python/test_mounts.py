@@ -17,6 +17,7 @@ import pytest
 import safetensors.numpy
 import sumac
 import zarr
+from certificates import make_certificate
 from datasets import WRITERS, assert_reads, assert_written_is_read, packed_series, write
 from object_server import serving_objects
 from sumac import Client
@@ -300,6 +301,33 @@ def test_a_store_that_does_not_answer_holds_up_nothing_else(client, objects, mou
             time.sleep(0.05)
     finally:
         release.set()
+
+
+@pytest.mark.parametrize("variable", ["AWS_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_stores_are_read_over_https(serve, folder, certificates, variable):
+    with serving_objects(folder, certificates / "server.pem") as objects:
+        flags = [f"--mount=web={objects.endpoint}/bucket", "--mount=s3=s3://bucket"]
+        variables = s3_variables(objects.endpoint) | {variable: str(certificates / "ca.pem")}
+        with Client(serve(folder, *flags, variables=variables).target, retries=0) as client:
+            for path in "web:x.npy", "s3:x.zarr":
+                got = client.reduce(client.file(path), "max", axis=0)
+                np.testing.assert_array_equal(got["max"], X.max(axis=0))
+
+
+@pytest.mark.parametrize(("name", "trusted"), [("server", "other/ca.pem"), ("stranger", "ca.pem")])
+def test_a_store_with_a_wrong_certificate_is_asked_nothing(
+    serve, folder, certificates, name, trusted
+):
+    make_certificate(certificates, "stranger", "subjectAltName=DNS:sumac.test")
+    with serving_objects(folder, certificates / f"{name}.pem") as objects:
+        variables = {"SSL_CERT_FILE": str(certificates / trusted)}
+        server = serve(folder, f"--mount=web={objects.endpoint}/bucket", variables=variables)
+        with (
+            Client(server.target, retries=0) as client,
+            pytest.raises(sumac.SumacError, match="certificate"),
+        ):
+            client.file("web:x.npy")
+    assert objects.requests == []
 
 
 def test_no_path_leads_out_of_a_mount(client, objects, folder):
