@@ -24,6 +24,8 @@ TOOLS = ["buildah", "mmdebstrap", "ip", "nsenter", "unshare", "openssl"]
 SLIM_DEBIAN = [
     *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ["doc", "info", "locale", "man"]),
     "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    # Or the package usrmerge brings all of Perl: 49 MB that the default base image lacks.
+    "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",
     "--variant=minbase",
     "bookworm",
 ]
