@@ -110,6 +110,7 @@ def test_random_local_files_are_read(sumac, tmp_path):
 def test_progress_is_shown_while_the_server_reads(serve, tmp_path):
     zarr.create_array(tmp_path / "x.zarr", data=np.ones((4, 1 << 18), "f4"), chunks=(1, 1 << 18))
     with serving_objects(tmp_path) as objects:
+        # A step that comes soon after another is not reported, so these are a second apart.
         delays = {f"c/{chunk}/0": chunk + 0.5 for chunk in range(4)}
         objects.fault = lambda request: time.sleep(delays.get(request.key[-5:], 0))
         server = serve(tmp_path, f"--mount=web={objects.endpoint}/bucket")
@@ -121,6 +122,4 @@ def test_progress_is_shown_while_the_server_reads(serve, tmp_path):
         shown = os.read(terminal, 4096)
         os.close(terminal)
     assert float(printed) == 1 << 20
-    # A step that comes soon after another is not reported.
-    bars = [f"reading [{'#' * 5 * done:-<20}]  {25 * done}% of 4 MiB" for done in (1, 2, 3)]
-    assert any(bar.encode() in shown for bar in bars), shown
+    assert b"reading [###############-----]  75% of 4 MiB" in shown
