@@ -29,6 +29,10 @@ add_compile_definitions(NDEBUG)
 # No contraction: the same request must give the same bits wherever a step is inlined.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror=switch;-Wno-missing-field-initializers;-ffp-contract=off>")
 
+# For loops that wait for memory: the baseline and AVX2 are all the targets that they need.
+set(sumac_memory_bound_simd
+    "HWY_DISABLED_TARGETS=~(HWY_SSE2|HWY_AVX2|HWY_NEON_WITHOUT_AES|HWY_EMU128)")
+
 if(SUMAC_SANITIZE)
   if(SUMAC_SANITIZE STREQUAL "address")
     set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -39,9 +43,10 @@ if(SUMAC_SANITIZE)
     message(FATAL_ERROR "SUMAC_SANITIZE is '${SUMAC_SANITIZE}'; use address or thread")
   endif()
   add_link_options(${sanitize})
-  # Abseil changes its layout when it sees a sanitizer, and the prebuilt one saw none.
+  # Abseil changes its layout when it sees a sanitizer, and the prebuilt one saw none. So the
+  # compiler's macros go, and our code asks for SUMAC_SANITIZED.
   list(APPEND sanitize -O1 -g1 -fno-omit-frame-pointer
-       -U__has_feature -U__SANITIZE_ADDRESS__ -U__SANITIZE_THREAD__)
+       -U__has_feature -U__SANITIZE_ADDRESS__ -U__SANITIZE_THREAD__ -DSUMAC_SANITIZED)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     # Clang's own headers cannot do without the macro.
     list(APPEND sanitize "-D__has_feature(x)=0" -Wno-builtin-macro-redefined)

@@ -10,10 +10,7 @@ sumac_library(sumac_server_parts
 set_source_files_properties(
   flags.cc handlers/inference_handlers.cc handlers/info_handler.cc server.cc telemetry/metrics.cc
   PROPERTIES COMPILE_DEFINITIONS SUMAC_VERSION="${PROJECT_VERSION}")
-if(SUMAC_SANITIZE)
-  set_source_files_properties(admission/system_memory.cc
-    PROPERTIES COMPILE_DEFINITIONS SUMAC_SANITIZED)
-else()
+if(NOT SUMAC_SANITIZE)
   # CLI11 runs once, and takes long to optimize.
   set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
 endif()

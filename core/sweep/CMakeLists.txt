@@ -3,8 +3,7 @@ sumac_library(sumac_sweep
           walk.cc weighted_moments.cc
   DEPS sumac_cpu)
 target_link_libraries(sumac_sweep PRIVATE hwy::hwy hwy::hwy_contrib)
-# These wait for memory, so the baseline and AVX2 are all the targets that they need.
 set_source_files_properties(loops.cc pair_loops.cc PROPERTIES
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_SSE2|HWY_AVX2|HWY_NEON_WITHOUT_AES|HWY_EMU128)"
+  COMPILE_DEFINITIONS ${sumac_memory_bound_simd}
   COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>"
   SKIP_PRECOMPILE_HEADERS ON)

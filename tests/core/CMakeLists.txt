@@ -8,8 +8,6 @@ sumac_test(core_test LABEL core
           sweep/sweep_test.cc tensor/buffer_test.cc tensor/small_floats_test.cc
           tensor/source_test.cc
   DEPS sumac_known_cases sumac_run_case)
-set_source_files_properties(sweep/sweep_test.cc PROPERTIES
-  COMPILE_DEFINITIONS SUMAC_SANITIZED=$<BOOL:${SUMAC_SANITIZE}>)
 
 find_package(libzip CONFIG REQUIRED)
 sumac_test(files_test LABEL files

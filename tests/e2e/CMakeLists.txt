@@ -2,7 +2,7 @@ sumac_library(sumac_server_process TEST SOURCES server_process.cc DEPS absl::str
 get_target_property(protoc protobuf::protoc LOCATION)
 cmake_path(GET protoc PARENT_PATH tool_dir)
 set_source_files_properties(server_process.cc PROPERTIES COMPILE_DEFINITIONS
-  "SUMAC_BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\";SUMAC_TOOL_DIR=\"${tool_dir}\";SUMAC_SANITIZE=\"${SUMAC_SANITIZE}\"")
+  "SUMAC_BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\";SUMAC_TOOL_DIR=\"${tool_dir}\"")
 if(TARGET sumac-server)
   add_dependencies(sumac_server_process sumac-server)
 endif()

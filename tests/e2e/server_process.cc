@@ -62,7 +62,13 @@ int64_t StatusBytes(pid_t pid, std::string_view field) {
 
 }  // namespace
 
-bool IsSanitized() { return !std::string_view(SUMAC_SANITIZE).empty(); }
+bool IsSanitized() {
+#ifdef SUMAC_SANITIZED
+  return true;
+#else
+  return false;
+#endif
+}
 
 std::string BuiltProgram(std::string_view name) { return absl::StrCat(SUMAC_BIN_DIR, "/", name); }
 

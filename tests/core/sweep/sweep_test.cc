@@ -151,7 +151,11 @@ TEST_P(LargeSweepTest, ManySlabsMatchTheReference) {
   CheckEveryForm(problem);
 }
 
-constexpr int kLargeSeeds = SUMAC_SANITIZED ? 3 : 12;
+#ifdef SUMAC_SANITIZED
+constexpr int kLargeSeeds = 3;
+#else
+constexpr int kLargeSeeds = 12;
+#endif
 INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, kLargeSeeds));
 
 // With so many elements behind an output, its ranks are found digit by digit.
