@@ -31,7 +31,7 @@ RUN --mount=type=cache,id=sumac,target=/cache,sharing=locked \
       OFF) ;; \
       *) echo "CUDA is '$CUDA'; use ON or OFF" >&2; exit 1 ;; \
     esac; \
-    archive=$(./run package); \
+    archive=$(./run package --no-wheels); \
     mkdir /opt/sumac; \
     tar -xzf "$archive" -C /opt/sumac --strip-components=1; \
     rm -rf build dist

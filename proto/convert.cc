@@ -309,7 +309,8 @@ void OutcomeToProto(Outcome outcome, bool value_lists, v1::ReduceResponse& messa
   }
 }
 
-absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message) {
+absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message,
+                                             std::span<const std::byte> output) {
   Outcome outcome{.queue_seconds = message.queue_seconds(),
                   .compute_seconds = message.compute_seconds()};
   ABSL_ASSIGN_OR_RETURN(outcome.device, DeviceFromProto(message.device()));
@@ -318,13 +319,21 @@ absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message) 
     Tensor& result = outcome.results.emplace_back();
     ABSL_ASSIGN_OR_RETURN(result.spec, SpecFromProto(tensor));
     ABSL_ASSIGN_OR_RETURN(result.data, Buffer::Allocate(result.spec.bytes()));
+    if (!tensor.has_shared()) continue;
+    const int64_t offset = tensor.shared().offset();
+    if (offset < 0 || offset > std::ssize(output) - result.data.size()) {
+      return absl::InternalError("the server's reply has a result outside the request's output");
+    }
+    std::ranges::copy(output.subspan(offset, result.data.size()), result.data.data());
   }
   return outcome;
 }
 
-absl::StatusOr<Outcome> OutcomeFromProto(const v1::ReduceResponse& message) {
-  ABSL_ASSIGN_OR_RETURN(Outcome outcome, OutcomeHeadFromProto(message));
+absl::StatusOr<Outcome> OutcomeFromProto(const v1::ReduceResponse& message,
+                                         std::span<const std::byte> output) {
+  ABSL_ASSIGN_OR_RETURN(Outcome outcome, OutcomeHeadFromProto(message, output));
   for (int i = 0; i < message.results_size(); ++i) {
+    if (message.results(i).has_shared()) continue;
     const absl::Cord& data = message.results(i).data();
     Tensor& result = outcome.results[i];
     ABSL_RETURN_IF_ERROR(CheckByteCount(result.spec, static_cast<int64_t>(data.size())));

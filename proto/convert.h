@@ -48,6 +48,11 @@ absl::StatusOr<TensorSpec> SpecFromProto(const v1::StoredTensorInfo& message);
 
 // Whether the message has `data` or a list of values.
 bool HasElements(const v1::Tensor& message);
+// Whether the pieces of a stream bring the elements of this request's or operand's tensor.
+template <class Message>
+bool IsStreamed(const Message& message) {
+  return message.has_tensor() && !HasElements(message.tensor()) && !message.tensor().has_shared();
+}
 
 // Exactly `spec.bytes()` bytes of an input: its `data`, shared and not copied, or else its list.
 absl::StatusOr<absl::Cord> ElementsFromProto(const v1::Tensor& message, const TensorSpec& spec);
@@ -75,12 +80,15 @@ bool WantsValueLists(const v1::ReduceRequest& message);
 
 // Moves the results' elements into the message.
 void OutcomeToProto(Outcome outcome, bool value_lists, v1::ReduceResponse& message);
-absl::StatusOr<Outcome> OutcomeFromProto(const v1::ReduceResponse& message);
+// `output` is the shared memory that the request offered, from the start of its region.
+absl::StatusOr<Outcome> OutcomeFromProto(const v1::ReduceResponse& message,
+                                         std::span<const std::byte> output = {});
 
 // The same without the elements, as in the first reply of a stream. The results that come back are
-// allocated, and not yet written.
+// allocated, and only those that are in `output` are written.
 void OutcomeHeadToProto(const Outcome& outcome, v1::ReduceResponse& message);
-absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message);
+absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message,
+                                             std::span<const std::byte> output = {});
 
 // Copies all of `cord` to `to`, which has room for it.
 void CopyCordTo(const absl::Cord& cord, std::byte* to);

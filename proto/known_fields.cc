@@ -28,7 +28,13 @@ absl::Status CheckOwnFields(const Message& message, std::string_view path) {
 
 absl::Status CheckTensor(const v1::Tensor& tensor) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(tensor, "tensor"));
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(tensor.shared(), "tensor.shared"));
   return CheckOwnFields(tensor.quantization(), "tensor.quantization");
+}
+
+absl::Status CheckPiece(const v1::SharedPiece& piece) {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(piece, "shared_data"));
+  return CheckOwnFields(piece.bytes(), "shared_data.bytes");
 }
 
 // What a reduction, an operand and a get have in common.
@@ -61,6 +67,7 @@ absl::Status CheckKnownFields(const v1::ReduceRequest& message) {
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial(), "partial"));
     ABSL_RETURN_IF_ERROR(CheckOwnFields(message.partial().place(), "partial.place"));
   }
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message.output(), "output"));
   return CheckOwnFields(message.result_quantization(), "result_quantization");
 }
 
@@ -70,6 +77,7 @@ absl::Status CheckKnownFields(const v1::StatePiece& message) {
 
 absl::Status CheckKnownFields(const v1::ReduceStreamRequest& message) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
+  ABSL_RETURN_IF_ERROR(CheckPiece(message.shared_data()));
   return message.has_request() ? CheckKnownFields(message.request()) : absl::OkStatus();
 }
 
@@ -77,10 +85,15 @@ absl::Status CheckKnownFields(const v1::PutTensorRequest& message) {
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
   ABSL_RETURN_IF_ERROR(CheckOwnFields(message.decoding(), "decoding"));
   ABSL_RETURN_IF_ERROR(CheckInput(message.source(), "source"));
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message.source().output(), "source.output"));
+  ABSL_RETURN_IF_ERROR(CheckPiece(message.shared_data()));
   return CheckTensor(message.tensor());
 }
 
-absl::Status CheckKnownFields(const v1::GetTensorRequest& message) { return CheckInput(message); }
+absl::Status CheckKnownFields(const v1::GetTensorRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckInput(message));
+  return CheckOwnFields(message.output(), "output");
+}
 
 absl::Status CheckKnownFields(const v1::DeleteTensorRequest& message) {
   return CheckOwnFields(message, "the request");

@@ -3,7 +3,8 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 # The parts that know nothing of gRPC, which ThreadSanitizer can follow.
 sumac_library(sumac_server_parts
   SOURCES admission/call_memory.cc admission/read_gate.cc admission/system_memory.cc flags.cc
-          store/tensor_store.cc telemetry/call_record.cc telemetry/line_writer.cc telemetry/log.cc
+          shared/named_regions.cc shared/private_folder.cc shared/region.cc shared/shared_folder.cc
+          shared/shared_memory.cc store/tensor_store.cc telemetry/call_record.cc telemetry/line_writer.cc telemetry/log.cc
           telemetry/metrics.cc transport/strand.cc
   DEPS sumac_memory_budget sumac_plan sumac_storage absl::log_globals absl::log_initialize
        absl::log_sink_registry absl::time CLI11::CLI11 prometheus-cpp::pull)
@@ -33,9 +34,10 @@ sumac_library(sumac_server GRPC
           handlers/describe_handler.cc handlers/file_access.cc handlers/inference_convert.cc
           handlers/inference_handlers.cc handlers/info_handler.cc handlers/job_runner.cc handlers/operand_intake.cc
           handlers/reduce_handlers.cc handlers/reflection_handler.cc handlers/state_handlers.cc
-          handlers/store_handlers.cc transport/call.cc transport/endpoints.cc
+          handlers/store_handlers.cc shared/shared_input.cc shared/shared_output.cc
+          transport/call.cc transport/endpoints.cc
           transport/event_engine.cc transport/goaway.cc transport/message_cost.cc
-          transport/piece_reader.cc transport/piece_writer.cc
+          transport/piece_reader.cc transport/piece_source.cc transport/piece_writer.cc
   DEPS sumac_engine sumac_formats sumac_mounts sumac_proto sumac_server_parts gRPC::grpc)
 target_include_directories(sumac_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

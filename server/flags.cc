@@ -169,6 +169,13 @@ void AddFlags(CLI::App& app, Flags& flags) {
       ->envname("SUMAC_MOUNT")
       ->type_name("NAME=URL")
       ->take_all();
+  Add(app, "shared-memory", "FOLDER",
+      "The folder whose files callers may name as inputs and outputs, such as /dev/shm/sumac [off]",
+      Text(flags.shared_memory));
+  Add(app, "private", "FOLDER",
+      "Serves one program, from a socket and shared memory in a new folder in this one, until "
+      "standard input is closed [off]",
+      Text(flags.private_in));
   Add(app, "stream-idle-timeout", "SECONDS",
       "How long a caller may send nothing, read nothing or wait for memory [60]",
       Seconds(flags.stream_idle_timeout, 0.001));
@@ -222,6 +229,16 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, const char* const* arg
   }
   if (!flags.tls_client_ca.empty() && flags.tls_cert.empty()) {
     return absl::InvalidArgumentError("--tls-client-ca needs TLS; give --tls-cert and --tls-key");
+  }
+  // Clients read the same variable.
+  if (flags.shared_memory == "off") flags.shared_memory.clear();
+  if (!flags.private_in.empty()) {
+    if (app.count("--listen") + app.count("--shared-memory") > 0) {
+      return absl::InvalidArgumentError(
+          "--private takes the place of --listen and --shared-memory; leave those out");
+    }
+    if (app.count("--metrics-listen") == 0) flags.metrics_listen.clear();
+    if (app.count("--drain-delay") == 0) flags.drain_delay = {};
   }
   if (flags.store_limit < 0) flags.store_limit = flags.memory_limit / 2;
   if (flags.store_limit > flags.memory_limit) {

@@ -17,6 +17,7 @@ namespace sumac::server {
 // docs/operations.md gives the meaning of each. Sizes are in bytes, with their defaults worked out.
 struct Flags {
   std::string listen = "127.0.0.1:50051";
+  // Empty for a private server that has been given none.
   std::string metrics_listen = "127.0.0.1:9464";
   // These five are empty if they are not in use.
   std::string health_listen;
@@ -30,8 +31,10 @@ struct Flags {
   int64_t max_message_size = 0;
   int64_t stream_window = 0;
   int max_waiting_calls = 4096;
-  // Empty if there is none.
+  // These three are empty if there is none. The last is the parent of a private server's folder.
   std::string data_root;
+  std::string shared_memory;
+  std::string private_in;
   // Each NAME=URL.
   std::vector<std::string> mounts;
   Clock::duration stream_idle_timeout = std::chrono::seconds(60);

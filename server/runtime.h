@@ -19,6 +19,7 @@
 #include "server/access/tokens.h"
 #include "server/admission/read_gate.h"
 #include "server/flags.h"
+#include "server/shared/shared_memory.h"
 #include "server/store/tensor_store.h"
 #include "server/telemetry/metrics.h"
 
@@ -50,6 +51,7 @@ struct Runtime {
   const std::unique_ptr<Engine> engine;
   const Mounts mounts;
   DirectoryCache directories;
+  SharedMemory shared_memory;
   // Opens the files that would hold a CPU worker for long, one at a time.
   ThreadPool slow_files{1};
   Tokens tokens{!flags.token_file.empty()};

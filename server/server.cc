@@ -54,6 +54,10 @@ constexpr Route kRoutes[] = {
     {"/inference.GRPCInferenceService/ModelMetadata", NewModelMetadata},
     {"/inference.GRPCInferenceService/ModelConfig", NewModelConfig},
     {"/inference.GRPCInferenceService/ModelInfer", NewModelInfer},
+    {"/inference.GRPCInferenceService/SystemSharedMemoryRegister", NewSystemSharedMemoryRegister},
+    {"/inference.GRPCInferenceService/SystemSharedMemoryStatus", NewSystemSharedMemoryStatus},
+    {"/inference.GRPCInferenceService/SystemSharedMemoryUnregister",
+     NewSystemSharedMemoryUnregister},
     {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo},
     {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo},
 };
@@ -166,6 +170,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Flags& flags) {
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Engine> engine, Engine::Create(flags.engine));
   std::unique_ptr<Server> server(new Server);
   server->runtime_ = std::make_unique<Runtime>(flags, std::move(engine), std::move(mounts));
+  if (!flags.shared_memory.empty()) {
+    ABSL_RETURN_IF_ERROR(server->runtime_->shared_memory.Open(flags.shared_memory)).SetPrepend()
+        << "--shared-memory: ";
+  }
   ABSL_ASSIGN_OR_RETURN(server->access_, Access::Load(*server->runtime_));
   ABSL_RETURN_IF_ERROR(server->Listen());
   const Engine& started = *server->runtime_->engine;
@@ -180,16 +188,19 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Flags& flags) {
                    : flags.tls_client_ca.empty() ? "on"
                                                  : "mutual")
       .With("tokens", flags.token_file.empty() ? "off" : "on")
+      .With("shared_memory", server->runtime_->shared_memory.path())
       .With("health", server->health_address_);
-  WarnIfExposed(flags);
+  WarnIfExposed(*server->runtime_);
   return server;
 }
 
 absl::Status Server::Listen() {
   const Flags& flags = runtime_->flags;
   service_ = std::make_unique<RawService>(*runtime_, kRoutes);
-  ABSL_ASSIGN_OR_RETURN(const int metrics_port, runtime_->metrics.Serve(flags.metrics_listen));
-  metrics_address_ = WithPort(flags.metrics_listen, metrics_port);
+  if (!flags.metrics_listen.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const int port, runtime_->metrics.Serve(flags.metrics_listen));
+    metrics_address_ = WithPort(flags.metrics_listen, port);
+  }
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
@@ -227,6 +238,7 @@ std::vector<grpc::HealthCheckServiceInterface*> Server::HealthServices() const {
 
 void Server::Tick() {
   access_->Reload();
+  runtime_->shared_memory.Sweep();
   UpdateHealth();
 }
 

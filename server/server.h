@@ -32,8 +32,9 @@ class Server {
   const std::string& grpc_address() const { return grpc_address_; }
   const std::string& metrics_address() const { return metrics_address_; }
 
-  // Takes up changed certificates and tokens, logs each GPU that goes down, and makes health follow
-  // the GPUs where they are required. Call it a few times a second.
+  // Takes up changed certificates and tokens, frees abandoned shared memory, logs each GPU that
+  // goes down, and makes health follow the GPUs where they are required. Call it a few times a
+  // second.
   void Tick();
 
   // Health says no from now on; calls are still taken.

@@ -84,6 +84,8 @@ void AddCommonFlags(CLI::App& app, Options& options) {
           "The server; by default $SUMAC_TARGET, or 127.0.0.1:50051");
   AddValue(app, "--timeout", "SECONDS", options.call.timeout, ParseSeconds,
            "Give up on a call after this long");
+  AddText(app, "--shared-memory", "FOLDER|off", options.client.shared_memory,
+          "This side's path to the server's folder; by default $SUMAC_SHARED_MEMORY, or its own");
   app.add_flag("--json", options.json, "Print JSON");
   AddAccessFlags(app, options.client);
 }
@@ -379,7 +381,7 @@ void AddLoadFlags(CLI::App& app, Options& options) {
            "Send int8, uint8 or int16 elements as codes");
   AddValue(app, "--device", "cpu|cuda", load.device, ParseDevice,
            "Where to reduce and store; by default the server chooses");
-  AddValue(app, "--mode", "unary|stream|batch|stored", load.mode,
+  AddValue(app, "--mode", "unary|stream|batch|stored|shared", load.mode,
            ParseChoice<load::Mode, load::kModeNames>, "How tensors travel; by default unary");
   AddValue(app, "--batch-size", "N", load.batch_size, ParseInteger,
            "Tensors in a batch; by default 64, or what fits in 16 MiB");
@@ -470,6 +472,7 @@ absl::StatusOr<std::optional<Options>> ParseFlags(int argc, const char* const* a
   Options options;
   options.client.target = Environment("SUMAC_TARGET");
   options.client.token = Environment("SUMAC_TOKEN");
+  options.client.shared_memory = Environment("SUMAC_SHARED_MEMORY");
   CLI::App app("Reduces tensors on a Sumac server.", "sumac");
   app.set_version_flag("--version", "sumac " SUMAC_VERSION);
   app.require_subcommand(0, 1);

@@ -189,7 +189,8 @@ class JsonOutput final : public Output {
            {"dtypes", ArrayOf(info.dtypes, DTypeName)},
            {"has_data_root", info.has_data_root},
            {"mounts", info.mounts},
-           {"known_ops", ArrayOf(info.known_ops, OpName)}});
+           {"known_ops", ArrayOf(info.known_ops, OpName)},
+           {"shared_memory", info.shared_memory}});
   }
 
   void Health(bool serving) override { Write({{"status", serving ? "SERVING" : "NOT_SERVING"}}); }

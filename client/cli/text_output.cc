@@ -266,6 +266,7 @@ class TextOutput final : public Output {
          {"idle timeout", absl::StrCat(limits.stream_idle_timeout_seconds, " s")},
          {"data root", info.has_data_root ? "yes" : "none"},
          {"mounts", info.mounts.empty() ? "none" : Escaped(absl::StrJoin(info.mounts, " "))},
+         {"shared memory", info.shared_memory.empty() ? "none" : Escaped(info.shared_memory)},
          {"ops", NamesText(info.ops, OpName)},
          {"known ops", NamesText(info.known_ops, OpName)},
          {"dtypes", NamesText(info.dtypes, DTypeName)}});

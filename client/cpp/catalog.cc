@@ -1,5 +1,6 @@
 // Client's methods for what a server holds and is: stored tensors, files, information and health.
 
+#include <array>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -63,7 +64,8 @@ ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
                              .max_batch_items = limits.max_batch_items(),
                              .stream_idle_timeout_seconds = limits.stream_idle_timeout_seconds()},
                   .has_data_root = message.has_data_root(),
-                  .mounts = {message.mounts().begin(), message.mounts().end()}};
+                  .mounts = {message.mounts().begin(), message.mounts().end()},
+                  .shared_memory = message.shared_memory()};
   for (const v1::GpuInfo& gpu : message.gpus()) {
     info.gpus.push_back({.index = gpu.index(),
                          .name = gpu.name(),
@@ -108,14 +110,14 @@ absl::Status DeleteTensor(const Call& call, std::string_view name, std::string_v
 }
 
 absl::StatusOr<StoredInfo> PutTensor(const Call& call, std::string_view name, const PutOptions& put,
-                                     v1::PutTensorRequest head, const TensorView* tensor) {
+                                     v1::PutTensorRequest head, SentTensors sent) {
   ABSL_RETURN_IF_ERROR(CheckText("name", name));
   head.set_name(name);
   head.set_device(ToProto(put.device));
   head.set_overwrite(put.overwrite);
   head.set_ttl_seconds(put.ttl.count());
   SetDecoding(put.decoding, head);
-  ABSL_ASSIGN_OR_RETURN(const auto response, StreamPut(call, head, tensor));
+  ABSL_ASSIGN_OR_RETURN(const auto response, StreamPut(call, head, sent));
   return StoredInfoFromProto(response.info());
 }
 
@@ -127,7 +129,7 @@ absl::StatusOr<StoredInfo> Client::Put(std::string_view name, const TensorView& 
   v1::PutTensorRequest head;
   SpecToProto(tensor.spec, *head.mutable_tensor());
   return PutTensor(Call(*connection_, options, Call::Route::kOneServer), name, put, std::move(head),
-                   &tensor);
+                   std::array{&tensor});
 }
 
 absl::StatusOr<StoredInfo> Client::PutFromServer(std::string_view name,
@@ -137,17 +139,23 @@ absl::StatusOr<StoredInfo> Client::PutFromServer(std::string_view name,
   v1::PutTensorRequest head;
   ABSL_RETURN_IF_ERROR(InputToProto(elements, *head.mutable_source()));
   return PutTensor(Call(*connection_, options, Call::Route::kOneServer), name, put, std::move(head),
-                   nullptr);
+                   {});
 }
 
 absl::StatusOr<Elements> Client::Get(const ServerElements& elements,
                                      const CallOptions& options) const {
   v1::GetTensorRequest request;
   ABSL_RETURN_IF_ERROR(InputToProto(elements, request));
-  return StreamGet(
-      Call(*connection_, options,
-           request.has_stored() ? Call::Route::kOneServer : Call::Route::kHealthyServers),
-      request);
+  const Call call(*connection_, options,
+                  request.has_stored() ? Call::Route::kOneServer : Call::Route::kHealthyServers);
+  const int64_t expected = call.usual_result_bytes();
+  ABSL_ASSIGN_OR_RETURN(
+      Elements fetched,
+      call.Sharing(expected > kLeastSharedBytes, true, [&](std::shared_ptr<SharedFolder> folder) {
+        return StreamGet(call, request, Loan(std::move(folder), 0, expected));
+      }));
+  call.NoteResults({&fetched.tensor, 1});
+  return fetched;
 }
 
 absl::Status Client::Delete(std::string_view name, const CallOptions& options) const {

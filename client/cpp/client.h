@@ -32,8 +32,13 @@ class Client {
   explicit Client(const ClientOptions& options = {});
 
   // Takes inputs and gives results of any size: small ones in one message, large ones in a stream.
-  // The input's source is read once, in order, a piece at a time, and its failure is the call's.
+  // The input's source is read in order, a piece at a time, and its failure is the call's. It is
+  // read once, unless it is not sequential and the server has just lost the shared memory.
   absl::StatusOr<Outcome> Reduce(const Request& request, const CallOptions& options = {}) const;
+
+  // Allocates a tensor in shared memory, which the server then reduces where it lies, also in
+  // slices. If no memory is shared with the server, or that is full, it is an ordinary one.
+  absl::StatusOr<SharedTensor> Empty(const TensorSpec& spec, const CallOptions& options = {}) const;
 
   // Answers each of any number of requests, in order, with what Reduce would give. Small requests
   // share their RPCs. Fails as a whole only if one of those RPCs does.

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <random>
 #include <thread>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/target.h"
 #include "proto/convert.h"
+#include "proto/regions.h"
 #include "utf8_validity.h"
 
 namespace sumac {
@@ -26,6 +29,8 @@ constexpr std::chrono::duration<double> kLongestTimeout = std::chrono::years(100
 // Longer than a new lookup of the name and the longest pause between two connections together.
 constexpr auto kPatience = std::chrono::seconds(3);
 constexpr auto kPause = std::chrono::milliseconds(25);
+
+constexpr auto kGetServerInfo = &v1::ReducerService::Stub::PrepareAsyncGetServerInfo;
 
 bool IsFailing(grpc::Channel& channel) {
   return channel.GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE;
@@ -106,10 +111,8 @@ absl::Status Call::Explain(const grpc::Status& status) const {
     return absl::UnauthenticatedError(absl::StrCat("the server at ", connection_.options_.target,
                                                    " needs a token; give --token-file or --token"));
   }
-  if (status.error_code() == grpc::RESOURCE_EXHAUSTED) {
-    // The server may have been started again, with a lower limit.
-    connection_.max_message_bytes_ = 0;
-  }
+  // The server may have been started again, with other flags.
+  if (status.error_code() == grpc::RESOURCE_EXHAUSTED || NeverLeft(status)) Forget();
   if (status.error_code() == grpc::UNAVAILABLE && IsFailing(*channel())) {
     return absl::UnavailableError(ExplainUnreachable(connection_.options_, status.error_message()));
   }
@@ -118,16 +121,66 @@ absl::Status Call::Explain(const grpc::Status& status) const {
 
 absl::StatusOr<int64_t> Call::RoomInMessage(int64_t wanted) const {
   if (wanted <= kAlwaysFits) return wanted;
-  int64_t limit = connection_.max_message_bytes_;
-  if (limit == 0) {
-    ABSL_ASSIGN_OR_RETURN(const auto info,
-                          Unary(*this, &v1::ReducerService::Stub::PrepareAsyncGetServerInfo,
-                                v1::GetServerInfoRequest()));
-    limit = info.limits().max_message_bytes();
-    if (limit <= 0) limit = std::numeric_limits<int32_t>::max();
-    connection_.max_message_bytes_ = limit;
-  }
+  ABSL_ASSIGN_OR_RETURN(const Connection::Facts facts, Facts());
+  const int64_t limit =
+      facts.max_message_bytes > 0 ? facts.max_message_bytes : std::numeric_limits<int32_t>::max();
   return std::clamp<int64_t>(std::max(limit - kEnvelopeBytes, limit / 2), 1, wanted);
+}
+
+absl::StatusOr<Connection::Facts> Call::Facts() const {
+  {
+    const std::lock_guard lock(connection_.mutex_);
+    if (connection_.facts_) return *connection_.facts_;
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto info, Unary(*this, kGetServerInfo, v1::GetServerInfoRequest()));
+  const Connection::Facts facts = {info.limits().max_message_bytes(), info.shared_memory()};
+  Remember(facts);
+  return facts;
+}
+
+void Call::Remember(std::optional<Connection::Facts> facts) const {
+  const std::lock_guard lock(connection_.mutex_);
+  connection_.facts_.swap(facts);
+}
+
+absl::StatusOr<std::shared_ptr<SharedFolder>> Call::FindSharedFolder() const {
+  const std::string& own_path = connection_.options_.shared_memory;
+  // Of several servers, some would be elsewhere.
+  if (own_path == "off" || (own_path.empty() && !IsOneServer(connection_.options_.target))) {
+    return nullptr;
+  }
+  ABSL_ASSIGN_OR_RETURN(Connection::Facts facts, Facts());
+  if (facts.shared_memory.empty()) return nullptr;
+  if (facts.folder) return *facts.folder;
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<SharedFolder> folder,
+                        Probe(own_path.empty() ? facts.shared_memory : own_path));
+  facts.folder = folder;
+  Remember(std::move(facts));
+  return folder;
+}
+
+absl::StatusOr<std::shared_ptr<SharedFolder>> Call::Probe(const std::string& path) const {
+  const absl::StatusOr<std::shared_ptr<OwnRegion>> region = OwnRegion::Create(path, kProofBytes);
+  if (!region.ok()) return nullptr;
+  std::string secret(kProofBytes, '\0');
+  std::random_device random;
+  for (char& byte : secret) byte = static_cast<char>(random());
+  std::ranges::copy(std::as_bytes(std::span(secret)), (*region)->bytes().begin());
+  v1::GetServerInfoRequest request;
+  request.set_shared_probe((*region)->name());
+  ABSL_ASSIGN_OR_RETURN(const auto info, Unary(*this, kGetServerInfo, request));
+  return info.shared_proof() == secret ? std::make_shared<SharedFolder>(path) : nullptr;
+}
+
+bool Call::IsUnreachable(const absl::Status& status) {
+  return absl::StrContains(status.message(), kUnreachableRegion) ||
+         absl::StrContains(status.message(), "has an unknown field");
+}
+
+void Call::NoteResults(std::span<const Tensor> results) const {
+  int64_t bytes = 0;
+  for (const Tensor& result : results) bytes += result.data.size();
+  connection_.usual_result_bytes_ = bytes;
 }
 
 }  // namespace sumac

@@ -8,13 +8,17 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string_view>
 #include <utility>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/channel.h"
+#include "client/cpp/regions.h"
 #include "client/cpp/types.h"
 #include "grpcpp/grpcpp.h"
 #include "sumac/v1/reducer.grpc.pb.h"
@@ -40,8 +44,17 @@ class Connection {
   const Channels channels_;
   v1::ReducerService::Stub direct_stub_;
   std::optional<v1::ReducerService::Stub> balanced_stub_;
-  // What the server last said, or 0.
-  std::atomic<int64_t> max_message_bytes_ = 0;
+  // What has been learnt of the server. It is forgotten once that may have been replaced.
+  struct Facts {
+    int64_t max_message_bytes = 0;
+    std::string shared_memory;
+    // Set once that has been tried; null if it is not shared.
+    std::optional<std::shared_ptr<SharedFolder>> folder;
+  };
+  std::mutex mutex_;
+  std::optional<Facts> facts_ ABSL_GUARDED_BY(mutex_);
+  // Of the latest results whose size only the server knew.
+  std::atomic<int64_t> usual_result_bytes_ = 0;
   // Until when calls wait for a name to lead to a server again. In the past until one has answered,
   // and after that the greatest time, until a call finds none.
   std::atomic<std::chrono::system_clock::time_point> patient_until_{};
@@ -103,7 +116,35 @@ class Call {
   // once for each connection, unless `wanted` is so little that any server takes it.
   absl::StatusOr<int64_t> RoomInMessage(int64_t wanted) const;
 
+  // Finds out, once for each connection, whether the server sees the files that we make in its
+  // folder. Null if not.
+  absl::StatusOr<std::shared_ptr<SharedFolder>> FindSharedFolder() const;
+
+  // Calls `attempt` with that folder if it is `worth_it`, or else with null. If the server can no
+  // longer reach it, a `repeatable` attempt is made again without.
+  template <class Attempt>
+  auto Sharing(bool worth_it, bool repeatable, Attempt attempt) const -> decltype(attempt({})) {
+    if (!worth_it) return attempt({});
+    ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<SharedFolder> folder, FindSharedFolder());
+    auto result = attempt(folder);
+    if (folder == nullptr || !IsUnreachable(result.status())) return result;
+    Forget();
+    if (repeatable) return attempt({});
+    return absl::UnavailableError(result.status().message());
+  }
+
+  // A guess at the size of results that only the server knows, and how to improve it.
+  int64_t usual_result_bytes() const { return connection_.usual_result_bytes_; }
+  void NoteResults(std::span<const Tensor> results) const;
+
  private:
+  // Whether a call that named a region has done nothing, and may work without.
+  static bool IsUnreachable(const absl::Status& status);
+  absl::StatusOr<Connection::Facts> Facts() const;
+  void Remember(std::optional<Connection::Facts> facts) const;
+  void Forget() const { Remember(std::nullopt); }
+  absl::StatusOr<std::shared_ptr<SharedFolder>> Probe(const std::string& path) const;
+
   Connection& connection_;
   const CallOptions& options_;
   const bool may_balance_;

@@ -1,4 +1,4 @@
-// Client's reductions: chooses between one message, a stream and a place in a batch.
+// Client's reductions: chooses between one message, a stream, a place in a batch and shared memory.
 
 #include <algorithm>
 #include <array>
@@ -37,10 +37,21 @@ struct Prepared {
     std::optional<Role> role;
   };
   std::vector<Sent> sent;
-  // The bytes to send or of the results, whichever are more. Only the server knows
-  // the size of a stored or file tensor's results, which then count as none.
-  int64_t bytes = 0;
+  // Only the server knows the size of a stored or file tensor's results, which then count as none.
+  int64_t result_bytes = 0;
   bool results_may_be_large = false;
+
+  std::vector<const TensorView*> views() const {
+    std::vector<const TensorView*> views;
+    views.reserve(sent.size());
+    for (const Sent& each : sent) views.push_back(&each.view);
+    return views;
+  }
+  // To send or of the results, whichever are more.
+  int64_t bytes() const { return std::max(BytesOf(views()), result_bytes); }
+  v1::Tensor& TensorOf(std::optional<Role> role) {
+    return *(role ? AddOperand(message, *role).mutable_tensor() : message.mutable_tensor());
+  }
 };
 
 // In the order of the roles.
@@ -56,7 +67,6 @@ absl::Status AddTensor(const Named& named, std::optional<Role> role, Message& me
     ABSL_RETURN_IF_ERROR(CheckView(*view));
     ABSL_ASSIGN_OR_RETURN(TensorView sliced, ApplySlices(*view, named.slices));
     SpecToProto(sliced.spec, *message.mutable_tensor());
-    prepared.bytes += sliced.spec.bytes();
     prepared.sent.push_back({std::move(sliced), role});
     return absl::OkStatus();
   }
@@ -90,7 +100,7 @@ absl::StatusOr<Prepared> Prepare(const Request& request,
   ABSL_RETURN_IF_ERROR(AddTensor(request, std::nullopt, message, prepared));
   if (plain && message.has_tensor()) {
     ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(prepared.sent.back().view.spec, reduction));
-    prepared.bytes = std::max(prepared.bytes, plan.result_bytes());
+    prepared.result_bytes = plan.result_bytes();
     return prepared;
   }
   prepared.results_may_be_large = partial || request.groups || !reduction.axes.empty() ||
@@ -109,17 +119,16 @@ absl::Status AttachElements(Prepared& prepared, const CallOptions& options) {
           "the input has ", total, " bytes, too many for one message; use Transport::kStream"));
     }
     ABSL_ASSIGN_OR_RETURN(const absl::Cord data, ReadPiece(view, 0, view.spec.bytes(), options));
-    (role ? AddOperand(prepared.message, *role).mutable_tensor()
-          : prepared.message.mutable_tensor())
-        ->set_data(data);
+    prepared.TensorOf(role).set_data(data);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> FitsOneMessage(const Call& call, const Prepared& prepared) {
-  if (prepared.bytes > kOneMessageBytes) return false;
-  ABSL_ASSIGN_OR_RETURN(const int64_t room, call.RoomInMessage(prepared.bytes));
-  return prepared.bytes <= room;
+  const int64_t bytes = prepared.bytes();
+  if (bytes > kOneMessageBytes) return false;
+  ABSL_ASSIGN_OR_RETURN(const int64_t room, call.RoomInMessage(bytes));
+  return bytes <= room;
 }
 
 absl::StatusOr<Outcome> CheckResultCount(absl::StatusOr<Outcome> outcome, int64_t count) {
@@ -145,23 +154,45 @@ absl::StatusOr<Outcome> ReduceInOneMessage(const Call& call, Prepared prepared) 
   return CheckResultCount(OutcomeFromProto(response), ResultCount(prepared.message));
 }
 
-absl::StatusOr<Outcome> ReduceInStream(const Call& call, const Prepared& prepared) {
-  std::vector<const TensorView*> sent;
-  for (const Prepared::Sent& each : prepared.sent) sent.push_back(&each.view);
-  return CheckResultCount(StreamReduce(call, prepared.message, sent),
-                          ResultCount(prepared.message));
+int64_t ExpectedResultBytes(const Call& call, const Prepared& prepared) {
+  return prepared.results_may_be_large ? call.usual_result_bytes() : prepared.result_bytes;
 }
 
-absl::StatusOr<Outcome> ReduceAlone(const Call& call, absl::StatusOr<Prepared> prepared) {
-  ABSL_RETURN_IF_ERROR(prepared.status());
-  const Transport transport = call.options().transport;
+absl::StatusOr<Outcome> ReduceInStream(const Call& call, const Prepared& prepared,
+                                       std::shared_ptr<SharedFolder> folder) {
+  const std::vector<const TensorView*> sent = prepared.views();
+  Loan loan(std::move(folder), BytesOf(sent), ExpectedResultBytes(call, prepared));
+  ABSL_ASSIGN_OR_RETURN(Outcome outcome,
+                        StreamReduce(call, prepared.message, sent, std::move(loan)));
+  if (prepared.results_may_be_large) call.NoteResults(outcome.results);
+  return CheckResultCount(std::move(outcome), ResultCount(prepared.message));
+}
+
+absl::StatusOr<Outcome> ReduceOnce(const Call& call, Prepared prepared, Transport transport,
+                                   std::shared_ptr<SharedFolder> folder) {
+  std::erase_if(prepared.sent, [&](const Prepared::Sent& sent) {
+    return folder != nullptr && folder->Place(sent.view, prepared.TensorOf(sent.role));
+  });
   bool one_message = transport == Transport::kOneMessage;
-  const bool watched = call.options().reading != nullptr && !prepared->message.has_tensor();
-  if (transport == Transport::kBySize && !prepared->results_may_be_large && !watched) {
-    ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, *prepared));
+  const bool watched = call.options().reading != nullptr && !prepared.message.has_tensor();
+  if (transport == Transport::kBySize && !prepared.results_may_be_large && !watched) {
+    ABSL_ASSIGN_OR_RETURN(one_message, FitsOneMessage(call, prepared));
   }
-  if (one_message) return ReduceInOneMessage(call, *std::move(prepared));
-  return ReduceInStream(call, *prepared);
+  if (one_message) return ReduceInOneMessage(call, std::move(prepared));
+  return ReduceInStream(call, prepared, std::move(folder));
+}
+
+absl::StatusOr<Outcome> ReduceAlone(const Call& call, const Prepared& prepared,
+                                    Transport transport) {
+  const std::vector<const TensorView*> sent = prepared.views();
+  const bool large =
+      std::max(BytesOf(sent), ExpectedResultBytes(call, prepared)) > kLeastSharedBytes;
+  const bool in_region =
+      std::ranges::any_of(sent, [](const TensorView* view) { return RegionOf(*view) != nullptr; });
+  return call.Sharing(in_region || (large && transport != Transport::kOneMessage),
+                      CanBeSentAgain(sent), [&](std::shared_ptr<SharedFolder> folder) {
+                        return ReduceOnce(call, prepared, transport, std::move(folder));
+                      });
 }
 
 // Gathers requests into ReduceBatch RPCs of a size that the server takes.
@@ -175,12 +206,12 @@ class Batcher {
     ABSL_ASSIGN_OR_RETURN(const bool small, FitsOneMessage(call_, *prepared));
     // Its elements could not be sent again, should the reply have no room for it.
     const bool unsure = prepared->results_may_be_large && !prepared->sent.empty();
-    if (!small || unsure) return Answer(index, ReduceInStream(call_, *prepared));
+    if (!small || unsure) return Answer(index, ReduceAlone(call_, *prepared, Transport::kStream));
 
     // Each result of the reply repeats about as much as the request says of the input.
     const auto head_bytes = static_cast<int64_t>(prepared->message.ByteSizeLong());
     const int64_t bytes =
-        prepared->bytes + (head_bytes + kItemBytes) * (prepared->message.ops_size() + 1);
+        prepared->bytes() + (head_bytes + kItemBytes) * (prepared->message.ops_size() + 1);
     ABSL_ASSIGN_OR_RETURN(const int64_t room,
                           call_.RoomInMessage(std::min(bytes_ + bytes, kBatchBytes)));
     if (bytes_ + bytes > room || batch_.requests_size() == kMaxBatchItems) {
@@ -221,7 +252,8 @@ class Batcher {
     if (status.ok()) return CheckResultCount(OutcomeFromProto(item.response()), request.ops_size());
     if (!absl::IsResourceExhausted(status)) return status;
     // The reply had no room left for this item, which may yet succeed alone.
-    if (places_[i].results_may_be_large) return ReduceInStream(call_, {.message = request});
+    if (places_[i].results_may_be_large)
+      return ReduceInStream(call_, {.message = request}, nullptr);
     return ReduceInOneMessage(call_, {.message = request});
   }
 
@@ -271,13 +303,30 @@ Call::Route RouteOf(std::span<const Request> requests) {
 }  // namespace
 
 absl::StatusOr<Outcome> Client::Reduce(const Request& request, const CallOptions& options) const {
-  return ReduceAlone(Call(*connection_, options, RouteOf({&request, 1})), Prepare(request));
+  ABSL_ASSIGN_OR_RETURN(const Prepared prepared, Prepare(request));
+  return ReduceAlone(Call(*connection_, options, RouteOf({&request, 1})), prepared,
+                     options.transport);
+}
+
+absl::StatusOr<SharedTensor> Client::Empty(const TensorSpec& spec,
+                                           const CallOptions& options) const {
+  ABSL_RETURN_IF_ERROR(CheckSpec(spec));
+  ABSL_ASSIGN_OR_RETURN(const auto folder, Call(*connection_, options).FindSharedFolder());
+  if (folder != nullptr && spec.elements() > 0) {
+    if (const auto region = OwnRegion::Create(folder->path(), spec.bytes()); region.ok()) {
+      return SharedTensor{{spec, *region}, (*region)->bytes(), /*shared=*/true};
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(spec.bytes()));
+  const std::span<std::byte> bytes = buffer.span();
+  return SharedTensor{{spec, std::make_shared<MemorySource>(std::move(buffer))}, bytes};
 }
 
 absl::StatusOr<Buffer> Client::Partial(const Request& request, const PartialOptions& partial,
                                        const CallOptions& options) const {
   const Call call(*connection_, options, RouteOf({&request, 1}));
-  return StateOf(ReduceAlone(call, Prepare(request, partial)));
+  ABSL_ASSIGN_OR_RETURN(const Prepared prepared, Prepare(request, partial));
+  return StateOf(ReduceAlone(call, prepared, options.transport));
 }
 
 absl::StatusOr<Buffer> Client::Merge(std::span<const StateView> states,

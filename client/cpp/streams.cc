@@ -1,6 +1,7 @@
 #include "client/cpp/streams.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -20,74 +21,32 @@ void Report(const CallOptions& options, const Progress& progress) {
   if (options.progress) options.progress(progress);
 }
 
-// Cuts a tensor into pieces of whole elements, as a Source requires.
-class Pieces {
- public:
-  // Of null, there are none.
-  static absl::StatusOr<Pieces> Of(const TensorView* tensor, const Call& call) {
-    if (tensor == nullptr) return Pieces(nullptr, 0, 0);
-    const int64_t total = tensor->spec.bytes();
-    const int64_t element = SizeOf(tensor->spec.dtype);
-    ABSL_ASSIGN_OR_RETURN(const int64_t room, call.RoomInMessage(std::min(total, kPieceBytes)));
-    return Pieces(tensor, total, std::max(element, room - room % element));
-  }
-
-  int64_t total() const { return total_; }
-  int64_t taken() const { return taken_; }
-
-  bool done() const { return taken_ == total_; }
-
-  // Empty after the last.
-  absl::StatusOr<absl::Cord> Take(const CallOptions& options) {
-    const int64_t size = std::min(piece_bytes_, total_ - taken_);
-    if (size == 0) return absl::Cord();
-    return ReadPiece(*tensor_, std::exchange(taken_, taken_ + size), size, options);
-  }
-
- private:
-  Pieces(const TensorView* tensor, int64_t total, int64_t piece_bytes)
-      : tensor_(tensor), total_(total), piece_bytes_(piece_bytes) {}
-
-  const TensorView* tensor_;
-  int64_t total_;
-  int64_t piece_bytes_;
-  int64_t taken_ = 0;
-};
-
-// The messages of a ReduceStream: the request, and then the pieces of each tensor.
+// The messages of a ReduceStream: the request, and then the pieces of its tensors.
 class RequestMessages {
  public:
   using Message = v1::ReduceStreamRequest;
 
-  RequestMessages(const v1::ReduceRequest& head, std::vector<Pieces> tensors, bool watched)
-      : head_(&head), tensors_(std::move(tensors)), watched_(watched) {
-    for (const Pieces& tensor : tensors_) total_ += tensor.total();
-  }
+  RequestMessages(const Message& head, Pieces pieces, Loan& loan)
+      : head_(&head), pieces_(std::move(pieces)), loan_(&loan) {}
 
-  int64_t total() const { return total_; }
-  int64_t taken() const { return taken_; }
+  int64_t total() const { return pieces_.total(); }
+  int64_t taken() const { return pieces_.taken(); }
 
   // Gives false after the last.
   absl::StatusOr<bool> Next(const CallOptions& options, Message& message) {
     if (head_ != nullptr) {
-      *message.mutable_request() = *std::exchange(head_, nullptr);
-      message.set_report_progress(watched_);
+      message = *std::exchange(head_, nullptr);
       return true;
     }
-    const auto next = std::ranges::find(tensors_, false, &Pieces::done);
-    if (next == tensors_.end()) return false;
-    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, next->Take(options));
-    message.set_data(piece);
-    taken_ += static_cast<int64_t>(piece.size());
+    if (pieces_.done()) return false;
+    ABSL_RETURN_IF_ERROR(pieces_.TakeInto(message, *loan_, options));
     return true;
   }
 
  private:
-  const v1::ReduceRequest* head_;
-  std::vector<Pieces> tensors_;
-  bool watched_;
-  int64_t total_ = 0;
-  int64_t taken_ = 0;
+  const Message* head_;
+  Pieces pieces_;
+  Loan* loan_;
 };
 
 // The same for Merge and Finish. Each state has at least one message.
@@ -122,15 +81,21 @@ class StateMessages {
 // Puts the replies of a stream together, in whatever order the results' pieces come.
 class Results {
  public:
+  // `output` is the shared memory that the request offered.
+  explicit Results(std::span<const std::byte> output) : output_(output) {}
+
   absl::Status Add(const v1::ReduceStreamResponse& reply, Progress& progress) {
     if (reply.has_response() == outcome_.has_value()) return Broken("is out of order");
     if (reply.has_response()) {
-      ABSL_ASSIGN_OR_RETURN(outcome_, OutcomeHeadFromProto(reply.response()));
+      ABSL_ASSIGN_OR_RETURN(outcome_, OutcomeHeadFromProto(reply.response(), output_));
       for (int i = 0; i < reply.response().ops_size(); ++i) {
         ABSL_ASSIGN_OR_RETURN(ops_.emplace_back(), OpFromProto(reply.response().ops(i)));
       }
-      filled_.resize(outcome_->results.size());
-      for (const Tensor& result : outcome_->results) progress.to_receive += result.data.size();
+      for (int i = 0; const Tensor& result : outcome_->results) {
+        filled_.push_back(reply.response().results(i++).has_shared() ? result.data.size() : 0);
+        progress.to_receive += result.data.size();
+        progress.received += filled_.back();
+      }
     }
     const auto size = static_cast<int64_t>(reply.data().size());
     if (size == 0) return absl::OkStatus();
@@ -154,6 +119,7 @@ class Results {
     return absl::InternalError(absl::StrCat("the server's reply ", how));
   }
 
+  std::span<const std::byte> output_;
   std::optional<Outcome> outcome_;
   std::vector<Op> ops_;
   std::vector<int64_t> filled_;
@@ -166,12 +132,13 @@ class Exchange {
  public:
   // `prepare` is one of the stub's PrepareAsync methods.
   template <class Prepare>
-  Exchange(const Call& call, Prepare prepare, Messages messages)
+  Exchange(const Call& call, Prepare prepare, Messages messages, std::span<const std::byte> output)
       : call_(call),
         rpc_(call),
         stream_(rpc_.Keep((call.stub().*prepare)(rpc_.context(), rpc_.queue()))),
         reply_(rpc_.Keep(std::make_unique<v1::ReduceStreamResponse>())),
         messages_(std::move(messages)),
+        results_(output),
         progress_{.to_send = messages_.total()} {}
 
   absl::StatusOr<Finished> Run() {
@@ -220,7 +187,7 @@ class Exchange {
   }
 
   absl::Status OnWritten() {
-    progress_.sent = messages_.taken() - static_cast<int64_t>(next_.data().size());
+    progress_.sent = taken_before_next_;
     Report(call_.options(), progress_);
     return WriteNext();
   }
@@ -237,6 +204,7 @@ class Exchange {
 
   absl::Status Fetch() {
     next_.Clear();
+    taken_before_next_ = messages_.taken();
     ABSL_ASSIGN_OR_RETURN(has_next_, messages_.Next(call_.options(), next_));
     return absl::OkStatus();
   }
@@ -257,97 +225,38 @@ class Exchange {
   Progress progress_;
   typename Messages::Message next_;
   bool has_next_ = false;
+  int64_t taken_before_next_ = 0;
 };
 
 template <class Prepare, class Messages>
-absl::StatusOr<Finished> RunExchange(const Call& call, Prepare prepare, const Messages& messages) {
+absl::StatusOr<Finished> RunExchange(const Call& call, Prepare prepare, const Messages& messages,
+                                     std::span<const std::byte> output = {}) {
   while (true) {
-    Exchange exchange(call, prepare, messages);
+    Exchange exchange(call, prepare, messages, output);
     absl::StatusOr<Finished> finished = exchange.Run();
     if (!exchange.Reroute()) return finished;
   }
 }
 
-// A write that fails is not an error here: the RPC's status gives its cause.
-absl::Status WritePut(const Call& call, const v1::PutTensorRequest& head, Pieces& pieces, Rpc& rpc,
-                      grpc::ClientAsyncWriter<v1::PutTensorRequest>& writer) {
-  WriteWatch writes;
-  const auto write = [&](const v1::PutTensorRequest& message) {
-    writer.Write(message, rpc.Begin());
-    return writes.GoesOnAfter(rpc.Succeeds()) && !rpc.given_up();
-  };
-  writer.StartCall(rpc.Begin());
-  if (!rpc.Succeeds() || !write(head)) return absl::OkStatus();
-  v1::PutTensorRequest message;
-  while (!pieces.done()) {
-    ABSL_ASSIGN_OR_RETURN(const absl::Cord piece, pieces.Take(call.options()));
-    message.set_data(piece);
-    if (!write(message)) return absl::OkStatus();
-    Report(call.options(), {.sent = pieces.taken(), .to_send = pieces.total()});
-  }
-  writer.WritesDone(rpc.Begin());
-  rpc.Next();
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::Status CheckView(const TensorView& tensor) {
-  ABSL_RETURN_IF_ERROR(CheckSpec(tensor.spec));
-  if (tensor.source != nullptr) return absl::OkStatus();
-  return absl::InvalidArgumentError("the input has no source; make one with ViewOf");
-}
-
-absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, int64_t size,
-                                     const CallOptions& options) {
-  if (size == 0) return absl::Cord();
-  if (const std::byte* bytes =
-          options.send_in_place ? tensor.source->Peek(offset, size) : nullptr) {
-    return absl::MakeCordFromExternal(std::string_view(reinterpret_cast<const char*>(bytes), size),
-                                      [owner = tensor.source] {});
-  }
-  ABSL_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(size));
-  ABSL_RETURN_IF_ERROR(tensor.source->Read(offset, buffer.span()));
-  return ToCord(std::move(buffer));
-}
-
-absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
-                                     std::span<const TensorView* const> sent) {
-  std::vector<Pieces> pieces;
-  for (const TensorView* tensor : sent) {
-    ABSL_ASSIGN_OR_RETURN(const Pieces of_tensor, Pieces::Of(tensor, call));
-    pieces.push_back(of_tensor);
-  }
-  const auto run = [&](bool watched) {
-    return RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
-                       RequestMessages(head, pieces, watched));
-  };
-  const bool watched = !head.has_tensor() && call.options().reading != nullptr;
-  absl::StatusOr<Finished> finished = run(watched);
-  // An older server cannot tell of its progress.
-  if (watched && absl::StrContains(finished.status().message(), "stream has an unknown field"))
-    finished = run(false);
-  if (!finished.ok()) return finished.status();
-  return std::move(finished->outcome);
-}
-
-absl::StatusOr<Elements> StreamGet(const Call& call, const v1::GetTensorRequest& request) {
+// For an RPC that takes one request, and replies as ReduceStream does. Fills `head`.
+template <class Prepare, class Request>
+absl::StatusOr<Outcome> Download(const Call& call, Prepare prepare, const Request& request,
+                                 std::span<const std::byte> output, v1::ReduceResponse& head) {
   while (true) {
     Rpc rpc(call);
-    auto& reader = rpc.Keep(call.stub().PrepareAsyncGetTensor(rpc.context(), request, rpc.queue()));
+    auto& reader = rpc.Keep((call.stub().*prepare)(rpc.context(), request, rpc.queue()));
     auto& reply = rpc.Keep(std::make_unique<v1::ReduceStreamResponse>());
     const auto read = [&] {
       reader.Read(&reply, rpc.Begin());
       return rpc.Succeeds();
     };
-    Results results;
+    Results results(output);
     Progress progress;
-    std::optional<Decoding> decoding;
     absl::Status taken;
     reader.StartCall(rpc.Begin());
     for (const bool started = rpc.Succeeds(); started && taken.ok() && !rpc.given_up() && read();) {
       taken = results.Add(reply, progress);
-      if (reply.has_response()) decoding = DecodingIn(reply.response());
+      if (reply.has_response()) head = reply.response();
       call.PassOnWarnings(reply.response());
       Report(call.options(), progress);
     }
@@ -358,10 +267,90 @@ absl::StatusOr<Elements> StreamGet(const Call& call, const v1::GetTensorRequest&
     if (rpc.Reroute()) continue;
     ABSL_RETURN_IF_ERROR(status);
     ABSL_ASSIGN_OR_RETURN(Finished finished, results.Finish(progress));
-    if (finished.outcome.results.size() != 1)
-      return absl::InternalError("the server's reply has not one tensor");
-    return Elements{std::move(finished.outcome.results.front()), std::move(decoding)};
+    return std::move(finished.outcome);
   }
+}
+
+// A write that fails is not an error here: the RPC's status gives its cause.
+template <class Request>
+absl::Status WriteAll(const Call& call, const Request& head, Pieces& pieces, Loan& loan, Rpc& rpc,
+                      grpc::ClientAsyncWriter<Request>& writer) {
+  WriteWatch writes;
+  const auto write = [&](const Request& message) {
+    writer.Write(message, rpc.Begin());
+    return writes.GoesOnAfter(rpc.Succeeds()) && !rpc.given_up();
+  };
+  writer.StartCall(rpc.Begin());
+  if (!rpc.Succeeds() || !write(head)) return absl::OkStatus();
+  while (!pieces.done()) {
+    Request message;
+    ABSL_RETURN_IF_ERROR(pieces.TakeInto(message, loan, call.options()));
+    if (!write(message)) return absl::OkStatus();
+    Report(call.options(), {.sent = pieces.taken(), .to_send = pieces.total()});
+  }
+  writer.WritesDone(rpc.Begin());
+  rpc.Next();
+  return absl::OkStatus();
+}
+
+// For an RPC that takes `head` and then pieces, and gives one response.
+template <class Response, class Prepare, class Request>
+absl::StatusOr<Response> Upload(const Call& call, Prepare prepare, const Request& head,
+                                SentTensors sent) {
+  const auto attempt = [&](std::shared_ptr<SharedFolder> folder) -> absl::StatusOr<Response> {
+    ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(sent, call));
+    Loan loan(std::move(folder), pieces.total(), 0);
+    while (true) {
+      Rpc rpc(call);
+      auto& response = rpc.Keep(std::make_unique<Response>());
+      auto& writer = rpc.Keep((call.stub().*prepare)(rpc.context(), &response, rpc.queue()));
+      const absl::Status read = WriteAll(call, head, pieces, loan, rpc, writer);
+      if (!read.ok()) rpc.Cancel();
+      if (!rpc.given_up()) writer.Finish(rpc.status(), rpc.Begin());
+      const absl::Status status = rpc.End();
+      ABSL_RETURN_IF_ERROR(read);
+      if (rpc.Reroute() && pieces.taken() == 0) continue;
+      ABSL_RETURN_IF_ERROR(status);
+      loan.GiveBack();
+      return std::move(response);
+    }
+  };
+  return call.Sharing(BytesOf(sent) > kLeastSharedBytes, CanBeSentAgain(sent), attempt);
+}
+
+}  // namespace
+
+absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& request,
+                                     SentTensors sent, Loan loan) {
+  ABSL_ASSIGN_OR_RETURN(const Pieces pieces, Pieces::Of(sent, call));
+  v1::ReduceStreamRequest head;
+  *head.mutable_request() = request;
+  loan.Offer(*head.mutable_request());
+  const auto run = [&](bool watched) {
+    head.set_report_progress(watched);
+    return RunExchange(call, &v1::ReducerService::Stub::PrepareAsyncReduceStream,
+                       RequestMessages(head, pieces, loan), loan.output());
+  };
+  const bool watched = !request.has_tensor() && call.options().reading != nullptr;
+  absl::StatusOr<Finished> finished = run(watched);
+  // An older server cannot tell of its progress.
+  if (watched && absl::StrContains(finished.status().message(), "stream has an unknown field"))
+    finished = run(false);
+  if (!finished.ok()) return finished.status();
+  loan.GiveBack();
+  return std::move(finished->outcome);
+}
+
+absl::StatusOr<Elements> StreamGet(const Call& call, v1::GetTensorRequest request, Loan loan) {
+  loan.Offer(request);
+  v1::ReduceResponse head;
+  ABSL_ASSIGN_OR_RETURN(Outcome outcome,
+                        Download(call, &v1::ReducerService::Stub::PrepareAsyncGetTensor, request,
+                                 loan.output(), head));
+  if (outcome.results.size() != 1)
+    return absl::InternalError("the server's reply has not one tensor");
+  loan.GiveBack();
+  return Elements{std::move(outcome.results.front()), DecodingIn(head)};
 }
 
 absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
@@ -369,29 +358,16 @@ absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
   std::vector<Pieces> pieces;
   for (const StateView& state : states) {
     ABSL_RETURN_IF_ERROR(CheckView(state.bytes));
-    ABSL_ASSIGN_OR_RETURN(const Pieces of_state, Pieces::Of(&state.bytes, call));
+    ABSL_ASSIGN_OR_RETURN(const Pieces of_state, Pieces::Of(std::array{&state.bytes}, call));
     pieces.push_back(of_state);
   }
   return RunExchange(call, prepare, StateMessages(std::move(pieces)));
 }
 
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
-                                                const TensorView* input) {
-  ABSL_ASSIGN_OR_RETURN(Pieces pieces, Pieces::Of(input, call));
-  while (true) {
-    Rpc rpc(call);
-    auto& response = rpc.Keep(std::make_unique<v1::PutTensorResponse>());
-    auto& writer =
-        rpc.Keep(call.stub().PrepareAsyncPutTensor(rpc.context(), &response, rpc.queue()));
-    const absl::Status read = WritePut(call, head, pieces, rpc, writer);
-    if (!read.ok()) rpc.Cancel();
-    if (!rpc.given_up()) writer.Finish(rpc.status(), rpc.Begin());
-    const absl::Status status = rpc.End();
-    ABSL_RETURN_IF_ERROR(read);
-    if (rpc.Reroute() && pieces.taken() == 0) continue;
-    ABSL_RETURN_IF_ERROR(status);
-    return std::move(response);
-  }
+                                                SentTensors sent) {
+  return Upload<v1::PutTensorResponse>(call, &v1::ReducerService::Stub::PrepareAsyncPutTensor, head,
+                                       sent);
 }
 
 }  // namespace sumac

@@ -3,25 +3,17 @@
 #ifndef SUMAC_CLIENT_CPP_STREAMS_H_
 #define SUMAC_CLIENT_CPP_STREAMS_H_
 
-#include <cstdint>
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/cord.h"
 #include "client/cpp/connection.h"
+#include "client/cpp/pieces.h"
 
 namespace sumac {
 
-// Fails with InvalidArgument for a bad spec, or elements without a source.
-absl::Status CheckView(const TensorView& tensor);
-
-// The bytes of `tensor` from `offset` on, for a message's `data`.
-absl::StatusOr<absl::Cord> ReadPiece(const TensorView& tensor, int64_t offset, int64_t size,
-                                     const CallOptions& options);
-
-// Runs ReduceStream. `sent` are the operands and the input whose elements follow `head`.
-absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& head,
-                                     std::span<const TensorView* const> sent);
+// Runs ReduceStream. `sent` are the operands and the input whose elements follow `request`.
+absl::StatusOr<Outcome> StreamReduce(const Call& call, const v1::ReduceRequest& request,
+                                     SentTensors sent, Loan loan);
 
 // Runs Merge or Finish, as `prepare` says.
 using PrepareStates = decltype(&v1::ReducerService::Stub::PrepareAsyncMerge);
@@ -29,11 +21,11 @@ absl::StatusOr<Finished> StreamStates(const Call& call, PrepareStates prepare,
                                       std::span<const StateView> states);
 
 // Runs GetTensor.
-absl::StatusOr<Elements> StreamGet(const Call& call, const v1::GetTensorRequest& request);
+absl::StatusOr<Elements> StreamGet(const Call& call, v1::GetTensorRequest request, Loan loan);
 
-// Runs PutTensor. `input` is null if the server reads the elements itself.
+// Runs PutTensor. `sent` is empty if the server reads the elements itself.
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
-                                                const TensorView* input);
+                                                SentTensors sent);
 
 }  // namespace sumac
 

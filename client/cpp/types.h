@@ -49,6 +49,10 @@ struct ClientOptions {
   std::string token;
   std::string token_file;
 
+  // This process's path to the server's --shared-memory, if that differs, or "off". By default it
+  // is used where the target is one address, and the server proves that it sees our files there.
+  std::string shared_memory = {};
+
   bool UsesTls() const {
     return tls || !tls_ca.empty() || !tls_cert.empty() || !tls_key.empty() ||
            !tls_server_name.empty();
@@ -118,6 +122,15 @@ struct Request {
   std::optional<Operand> where = {};
   std::optional<Operand> minus = {};
   std::optional<Operand> groups = {};
+};
+
+// What Client::Empty gives. The memory lasts as long as any copy of the view.
+struct SharedTensor {
+  TensorView view;
+  // To be filled: row-major, and aligned for any dtype.
+  std::span<std::byte> bytes;
+  // False if it is ordinary memory after all.
+  bool shared = false;
 };
 
 // The bytes of a saved state, which are read a piece at a time.
@@ -245,6 +258,7 @@ struct ServerInfo {
   std::vector<std::string> mounts = {};
   // `ops` has only those of kAllOps, and this has the later ones too.
   std::vector<Op> known_ops = {};
+  std::string shared_memory = {};
 };
 
 }  // namespace sumac

@@ -77,7 +77,8 @@ absl::StatusOr<Report> Test(const ClientOptions& client, const Options& options)
   progress.Show("connecting");
   ABSL_ASSIGN_OR_RETURN(const auto fleet, Fleet::Connect(client, options));
   progress.Show("working out the answers");
-  ABSL_ASSIGN_OR_RETURN(const auto workload, Workload::Make(options, fleet->max_message_bytes()));
+  ABSL_ASSIGN_OR_RETURN(const auto workload, Workload::Make(options, fleet->max_message_bytes(),
+                                                            fleet->shared_folder()));
 
   std::signal(SIGINT, OnSignal);
   std::signal(SIGTERM, OnSignal);

@@ -1,6 +1,7 @@
 #include "client/load/fleet.h"
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <set>
 #include <utility>
@@ -87,6 +88,9 @@ absl::Status Fleet::Open(const Target& target, const std::string& address,
       return absl::FailedPreconditionError(absl::StrCat(
           "--device is cuda, but the server at ", address, " has no usable GPU; use --device cpu"));
     }
+    if (options_.mode == Mode::kShared) {
+      ABSL_RETURN_IF_ERROR(JoinSharedFolder(call, address));
+    }
     if (const int64_t limit = info->limits().max_message_bytes(); limit > 0) {
       max_message_bytes_ = std::min(max_message_bytes_, limit);
     }
@@ -99,6 +103,16 @@ absl::Status Fleet::Open(const Target& target, const std::string& address,
     link.turn = turn++;
   }
   return absl::OkStatus();
+}
+
+absl::Status Fleet::JoinSharedFolder(const Call& call, const std::string& address) {
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<SharedFolder> folder, call.FindSharedFolder());
+  if (folder != nullptr && shared_folder_.empty()) shared_folder_ = folder->path();
+  if (folder != nullptr && shared_folder_ == folder->path()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "--mode is shared, but the server at ", address, " does not share ",
+      shared_folder_.empty() ? "a folder" : shared_folder_,
+      " with this process; start it with --shared-memory, on this machine and as this user"));
 }
 
 absl::Status Fleet::Begin(const Workload& workload, Seconds lifetime) {
@@ -130,7 +144,8 @@ absl::Status Fleet::Join(Replica& replica, const std::stop_token& stop) {
         head.set_name(workload_->StoredName(input));
         head.set_ttl_seconds(std::max(Seconds(expiry_ - Clock::now()), kPatience).count());
         const TensorView view = workload_->View(input);
-        const absl::Status put = StreamPut(Call(*link.connection, options), head, &view).status();
+        const absl::Status put =
+            StreamPut(Call(*link.connection, options), head, std::array{&view}).status();
         if (!put.ok() && !absl::IsAlreadyExists(put)) return put;
       }
     }

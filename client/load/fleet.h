@@ -31,8 +31,9 @@ class Channel;
 }
 
 namespace sumac {
+class Call;
 class Connection;
-}
+}  // namespace sumac
 
 namespace sumac::load {
 
@@ -63,6 +64,9 @@ class Fleet {
   // The least of the replicas' limits.
   int64_t max_message_bytes() const { return max_message_bytes_; }
 
+  // In shared mode, the folder that they all share with us.
+  const std::string& shared_folder() const { return shared_folder_; }
+
   // In stored mode, puts the tensors on each replica, to expire after `lifetime` if End never
   // comes. From now on, follows changes to the addresses of names. `workload` must outlive End.
   absl::Status Begin(const Workload& workload, Seconds lifetime);
@@ -89,6 +93,7 @@ class Fleet {
   Fleet(ClientOptions client, Options options, std::vector<Target> targets);
 
   absl::Status Open(const Target& target, const std::string& address, const std::stop_token& stop);
+  absl::Status JoinSharedFolder(const Call& call, const std::string& address);
   absl::Status Join(Replica& replica, const std::stop_token& stop);
   absl::Status DeleteTensors(Replica& replica);
   void Follow(const std::stop_token& stop);
@@ -98,6 +103,7 @@ class Fleet {
   const Options options_;
   const std::vector<Target> targets_;
   int64_t max_message_bytes_ = INT32_MAX;
+  std::string shared_folder_;
   const Workload* workload_ = nullptr;
   Clock::time_point expiry_;
   std::vector<std::string> warnings_;

@@ -23,9 +23,9 @@ inline Clock::duration Ticks(Seconds seconds) {
 }
 
 // How a tensor reaches the server.
-enum class Mode : uint8_t { kUnary, kStream, kBatch, kStored };
-inline constexpr std::array<std::string_view, 4> kModeNames = {"unary", "stream", "batch",
-                                                               "stored"};
+enum class Mode : uint8_t { kUnary, kStream, kBatch, kStored, kShared };
+inline constexpr std::array<std::string_view, 5> kModeNames = {"unary", "stream", "batch", "stored",
+                                                               "shared"};
 
 // How the requests of an open loop are spaced.
 enum class Arrivals : uint8_t { kEven, kPoisson };

@@ -13,6 +13,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/words.h"
+#include "client/cpp/regions.h"
 #include "client/load/inputs.h"
 #include "core/reference/reference.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -96,6 +97,8 @@ absl::Status CheckMessage(const Options& options, double bytes, int64_t limit) {
 struct Workload::Input {
   grpc::Slice data;
   std::string stored_name;
+  // In shared mode, a copy of the data.
+  std::shared_ptr<OwnRegion> region;
   std::vector<grpc::ByteBuffer> messages;
   reference::Expected expected;
 
@@ -125,7 +128,8 @@ Workload::Workload(Options options, int64_t result_bytes)
 Workload::~Workload() = default;
 
 absl::StatusOr<std::unique_ptr<Workload>> Workload::Make(const Options& options,
-                                                         int64_t max_message_bytes) {
+                                                         int64_t max_message_bytes,
+                                                         const std::string& shared_folder) {
   ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options.input, options.reduction));
   const bool whole = options.mode == Mode::kUnary || options.mode == Mode::kBatch;
   if (whole) {
@@ -142,6 +146,12 @@ absl::StatusOr<std::unique_ptr<Workload>> Workload::Make(const Options& options,
     reference::Case problem = MakeInput(plan, options.reduction, i);
     Input& input = *workload->inputs_.emplace_back(std::make_unique<Input>());
     input.expected = reference::Solve(problem);
+    if (options.mode == Mode::kShared) {
+      ABSL_ASSIGN_OR_RETURN(
+          input.region, OwnRegion::Create(shared_folder, std::max<int64_t>(plan.input.bytes(), 1)),
+          _ << "use a smaller --shape, or fewer --inputs");
+      std::ranges::copy(problem.data, input.region->bytes().begin());
+    }
     input.data = SliceOwning(std::move(problem.data));
     input.stored_name = absl::StrCat(prefix, i);
   }
@@ -189,6 +199,12 @@ void Workload::Serialize(int64_t piece_bytes) {
                                                requests[(i + item) % size()]));
         }
         add(batch);
+        break;
+      }
+      case Mode::kShared: {
+        v1::Tensor shared = spec;
+        shared.mutable_shared()->set_region(input.region->name());
+        add(request(PartsOf(shared)));
         break;
       }
       case Mode::kStored: {

@@ -29,7 +29,8 @@ class Workload {
   // `options` are settled, and no message may be longer than `max_message_bytes`. Fails with
   // ResourceExhausted, naming a remedy, if one must be, or if this machine has too little memory.
   static absl::StatusOr<std::unique_ptr<Workload>> Make(const Options& options,
-                                                        int64_t max_message_bytes);
+                                                        int64_t max_message_bytes,
+                                                        const std::string& shared_folder);
   ~Workload();
 
   const Options& options() const { return options_; }

@@ -78,22 +78,18 @@ class CompletingStream final : public Stream {
   absl::AnyInvocable<Done(Done) &&> wrap_;
 };
 
-bool ChangesResults(const Completion& completion) {
-  return completion.restore != nullptr || completion.states;
-}
-
 }  // namespace
 
 Done WithCompletion(Completion completion, ThreadPool& pool, std::shared_ptr<const StopSignal> stop,
                     Done done) {
-  if (completion.verify == nullptr && !ChangesResults(completion)) return done;
+  if (completion.verify == nullptr && !completion.changes_results()) return done;
   return [completion = std::move(completion), &pool, stop = std::move(stop),
           done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
     // An input that was lost may also be why the plan failed.
     if (const auto verify = std::exchange(completion.verify, nullptr)) {
       if (absl::Status read = verify(); !read.ok()) outcome = std::move(read);
     }
-    if (!outcome.ok() || !ChangesResults(completion)) return std::move(done)(std::move(outcome));
+    if (!outcome.ok() || !completion.changes_results()) return std::move(done)(std::move(outcome));
     int64_t bytes = 0;
     for (const Tensor& result : outcome->results) bytes += result.data.size();
     auto work = std::make_unique<Completing>(std::move(completion), *std::move(outcome),
@@ -107,7 +103,7 @@ Done WithCompletion(Completion completion, ThreadPool& pool, std::shared_ptr<con
 std::unique_ptr<Stream> WithCompletion(Completion completion, ThreadPool& pool,
                                        std::shared_ptr<const StopSignal> stop,
                                        std::unique_ptr<Stream> stream) {
-  if (completion.verify == nullptr && !ChangesResults(completion)) return stream;
+  if (completion.verify == nullptr && !completion.changes_results()) return stream;
   return std::make_unique<CompletingStream>(
       std::move(stream),
       [completion = std::move(completion), &pool, stop = std::move(stop)](Done done) mutable {

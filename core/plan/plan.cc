@@ -175,7 +175,11 @@ absl::StatusOr<std::vector<Tensor>> AllocateResults(const Plan& plan) {
   std::vector<Tensor> results;
   results.reserve(plan.results.size());
   for (const ResultPlan& result : plan.results) {
-    ABSL_ASSIGN_OR_RETURN(Buffer data, Buffer::Allocate(result.spec.bytes()));
+    const int64_t bytes = result.spec.bytes();
+    std::byte* const place = result.destination.get();
+    ABSL_ASSIGN_OR_RETURN(
+        Buffer data, place == nullptr ? Buffer::Allocate(bytes)
+                                      : Buffer::Borrow({place, place + bytes}, result.destination));
     results.push_back({result.spec, std::move(data)});
   }
   return results;

@@ -41,6 +41,8 @@ struct ResultPlan {
   int state = 0;
   int nan_count = -1;
   int64_t min_count = 0;
+  // If set, the result is written there, and takes no memory of its own. It is never read back.
+  std::shared_ptr<std::byte> destination;
 };
 
 struct Plan {

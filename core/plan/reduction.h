@@ -79,6 +79,16 @@ constexpr std::string_view DeviceName(Device device) {
   return device == Device::kCpu ? "cpu" : "cuda";
 }
 
+// Where the time of a call went, in seconds. docs/operations.md says what counts as which.
+struct Phases {
+  double receive = 0;
+  double queue = 0;
+  double read = 0;
+  double decode = 0;
+  double compute = 0;
+  double send = 0;
+};
+
 // A reduction's results, in the order of its ops, and how they came about.
 struct Outcome {
   std::vector<Tensor> results;
@@ -86,6 +96,8 @@ struct Outcome {
   double queue_seconds = 0;
   // Wall time, from leaving the queue to finished results.
   double compute_seconds = 0;
+  // Of the call that brought it, as the server tells a client.
+  Phases phases = {};
 };
 
 }  // namespace sumac

@@ -31,6 +31,9 @@ struct Block {
   std::function<absl::Status()> verify;
   // Whether reading `source` may wait for a network.
   bool remote = false;
+  // Whether the caller brought the elements: in a message, in a stream or in shared memory. A sweep
+  // cuts all of those alike, and so gives them the same bits.
+  bool sent = false;
   std::shared_ptr<const ChunkedArray> chunks;
   // Its own, unless a query has one.
   std::optional<Decoding> decoding;

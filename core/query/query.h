@@ -52,6 +52,8 @@ struct Completion {
   std::function<absl::Status(std::vector<Tensor>&)> restore;
   // The plan's results are these, and are to be saved.
   std::optional<BlockStates> states;
+
+  bool changes_results() const { return restore != nullptr || states; }
 };
 
 // An input that is read ahead, chunk by chunk, and what becomes of its slabs.

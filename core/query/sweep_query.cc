@@ -42,10 +42,7 @@ absl::StatusOr<SweepSource> SourceOf(const Block& block, std::span<const Slice> 
     source.kind = SweepSource::kSequential;
   }
   const Source* const bytes = block.source.get();
-  if (dynamic_cast<const CordSource*>(bytes) != nullptr ||
-      dynamic_cast<const Pipe*>(bytes) != nullptr) {
-    source.kind = SweepSource::kSent;
-  }
+  if (block.sent) source.kind = SweepSource::kSent;
   if (!block.flat() || block.fortran_order || block.remote || bytes->sequential() || parts.empty())
     return source;
   const bool in_memory = dynamic_cast<const MemorySource*>(bytes) != nullptr;
@@ -102,6 +99,7 @@ absl::Status ResolveSweep(const Block& block, const Query& query, ResolvedQuery&
   Block piped;
   if (block.flat() && block.source == nullptr) {
     piped = block;
+    piped.sent = true;
     piped.source = sweep->pipe = std::make_shared<Pipe>();
   }
   ABSL_ASSIGN_OR_RETURN(sweep->sources.back(), SourceOf(sweep->pipe != nullptr ? piped : block,

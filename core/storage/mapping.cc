@@ -20,6 +20,7 @@ struct Mapping::Slot {
   std::atomic<uintptr_t> begin;
   std::atomic<uintptr_t> end;
   std::atomic<bool> lost;
+  std::atomic<int> protection;
 
   void Cover(uintptr_t new_begin, uintptr_t new_end) {
     ++changes;
@@ -32,8 +33,8 @@ struct Mapping::Slot {
 
 namespace {
 
-// Over the files that are cached, and few enough to search.
-std::array<Mapping::Slot, 1024> slots;
+// Over the files and regions that are cached, and few enough to search.
+std::array<Mapping::Slot, 4096> slots;
 struct sigaction previous_handler;
 uintptr_t page_bytes;
 
@@ -45,7 +46,7 @@ bool Patch(std::byte* address) {
     if (at < slot.begin || at >= end || changes % 2 == 1 || changes != slot.changes) continue;
     slot.lost = true;
     const uintptr_t within = at % page_bytes;
-    return mmap(address - within, end - at + within, PROT_READ,
+    return mmap(address - within, end - at + within, slot.protection,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
   }
   return false;
@@ -72,12 +73,13 @@ void InstallHandler() {
 
 }  // namespace
 
-std::shared_ptr<const Mapping> Mapping::Create(int fd, int64_t size) {
+std::shared_ptr<const Mapping> Mapping::Create(int fd, int64_t size, bool writable) {
   static std::once_flag once;
   std::call_once(once, InstallHandler);
   auto* slot = std::ranges::find_if(slots, [](Slot& each) { return !each.taken.exchange(true); });
   if (slot == slots.end()) return nullptr;
-  void* data = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd, 0);
+  slot->protection = PROT_READ | (writable ? PROT_WRITE : 0);
+  void* data = mmap(nullptr, size, slot->protection, MAP_SHARED, fd, 0);
   if (data == MAP_FAILED) {
     slot->taken = false;
     return nullptr;

@@ -193,7 +193,8 @@ absl::Status Sheet::ReadWeights() {
   for (int64_t r = 0; r < weights_.rows; ++r) {
     const auto* const row = reinterpret_cast<const double*>(weights_.Row(r));
     if (loops_.all_within(row, weights_.columns, least)) continue;
-    const double bad = *std::find_if(row, row + weights_.columns,
+    // Mapped weights may have changed since, so the search stops at the last.
+    const double bad = *std::find_if(row, row + weights_.columns - 1,
                                      [&](double w) { return !std::isfinite(w) || w < least; });
     return absl::InvalidArgumentError(
         absl::StrCat("weights has ", bad,

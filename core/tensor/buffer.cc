@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <deque>
 #include <mutex>
+#include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/base/thread_annotations.h"
@@ -88,6 +89,7 @@ class Spares {
 }  // namespace
 
 void Buffer::Free::operator()(std::byte* data) const {
+  if (lender != nullptr) return;
   if (BlockSize(data) < kLargeBytes || !Spares::Get().Keep(data)) std::free(data);
 }
 
@@ -112,6 +114,13 @@ absl::StatusOr<Buffer> Buffer::Allocate(int64_t size) {
 absl::StatusOr<Buffer> Buffer::CopyOf(std::span<const std::byte> bytes) {
   ABSL_ASSIGN_OR_RETURN(Buffer buffer, Allocate(std::ssize(bytes)));
   std::ranges::copy(bytes, buffer.data());
+  return buffer;
+}
+
+Buffer Buffer::Borrow(std::span<std::byte> bytes, std::shared_ptr<const void> lender) {
+  Buffer buffer;
+  buffer.data_ = {bytes.data(), Free{std::move(lender)}};
+  buffer.size_ = std::ssize(bytes);
   return buffer;
 }
 

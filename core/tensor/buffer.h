@@ -20,6 +20,8 @@ class Buffer {
   // The bytes are not initialized. Fails with ResourceExhausted if the system has no memory.
   static absl::StatusOr<Buffer> Allocate(int64_t size);
   static absl::StatusOr<Buffer> CopyOf(std::span<const std::byte> bytes);
+  // Stands for bytes that `lender` keeps, which are aligned as a buffer's own would be.
+  static Buffer Borrow(std::span<std::byte> bytes, std::shared_ptr<const void> lender);
 
   std::byte* data() { return data_.get(); }
   const std::byte* data() const { return data_.get(); }
@@ -30,6 +32,8 @@ class Buffer {
  private:
   struct Free {
     void operator()(std::byte* data) const;
+
+    std::shared_ptr<const void> lender;
   };
 
   std::unique_ptr<std::byte, Free> data_;

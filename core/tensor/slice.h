@@ -49,7 +49,8 @@ absl::StatusOr<StridedLayout> ResolveSlices(const Shape& shape, std::span<const 
 absl::StatusOr<TensorView> ApplySlices(TensorView tensor, std::span<const Slice> slices);
 
 // The elements of `base` that a layout selects. It reads `base` in rising order, and reads through
-// a gap only where that is cheaper than a second read.
+// a gap only where that is cheaper than a second read. If `base` can always be peeked at, the
+// strides may be any, even negative or 0.
 class StridedSource final : public Source {
  public:
   StridedSource(std::shared_ptr<const Source> base, DType dtype, StridedLayout layout);

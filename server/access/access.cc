@@ -115,7 +115,14 @@ void Access::Reload() {
   }
 }
 
-void WarnIfExposed(const Flags& flags) {
+void WarnIfExposed(const Runtime& runtime) {
+  const Flags& flags = runtime.flags;
+  if (runtime.shared_memory.path() == "/dev/shm") {
+    LogLine(Level::kWarning, "shared_memory_exposed")
+        .With("message",
+              "callers may read and overwrite every file in /dev/shm that this server's user may, "
+              "those of other programs too; unless Triton's clients need it, name a subfolder");
+  }
   if (IsLocal(flags.listen)) return;
   if (flags.token_file.empty() && flags.tls_client_ca.empty()) {
     LogLine(Level::kWarning, "unprotected")

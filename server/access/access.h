@@ -59,8 +59,8 @@ class Access {
 };
 
 // Logs a warning if other machines can reach the server, and either anyone may call it or its
-// tokens travel unencrypted.
-void WarnIfExposed(const Flags& flags);
+// tokens travel unencrypted. Logs another if its shared memory is that of all programs.
+void WarnIfExposed(const Runtime& runtime);
 
 }  // namespace sumac::server
 

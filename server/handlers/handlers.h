@@ -69,6 +69,9 @@ std::shared_ptr<Call> NewServerMetadata(const CallSite& site);
 std::shared_ptr<Call> NewModelMetadata(const CallSite& site);
 std::shared_ptr<Call> NewModelConfig(const CallSite& site);
 std::shared_ptr<Call> NewModelInfer(const CallSite& site);
+std::shared_ptr<Call> NewSystemSharedMemoryRegister(const CallSite& site);
+std::shared_ptr<Call> NewSystemSharedMemoryStatus(const CallSite& site);
+std::shared_ptr<Call> NewSystemSharedMemoryUnregister(const CallSite& site);
 
 // grpc.reflection.v1.ServerReflection
 std::shared_ptr<Call> NewServerReflectionInfo(const CallSite& site);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -52,19 +53,54 @@ absl::Status CheckNoUnknownField(const Message& message, std::string_view path) 
                  "; leave it out");
 }
 
-// For an input or an output.
+// Clients differ in the types that they give a parameter, so each is read from its text.
+std::string TextOf(const Parameter& parameter) {
+  if (parameter.has_bool_param()) return parameter.bool_param() ? "true" : "false";
+  if (parameter.has_int64_param()) return absl::StrCat(parameter.int64_param());
+  if (parameter.has_uint64_param()) return absl::StrCat(parameter.uint64_param());
+  if (parameter.has_double_param()) return NumberText(parameter.double_param());
+  return parameter.string_param();
+}
+
+// For an input or an output. Gives the shared memory that its parameters name, if they name any.
 template <typename Message>
-absl::Status CheckTensor(const Message& tensor, std::string_view path, std::string_view name) {
+absl::StatusOr<std::optional<v1::SharedBytes>> ReadTensor(const Message& tensor,
+                                                          std::string_view path,
+                                                          std::string_view name,
+                                                          RegionFinder find_region) {
   ABSL_RETURN_IF_ERROR(CheckNoUnknownField(tensor, path));
   if (tensor.name() != name) {
     return Invalid(path, ".name is '", tensor.name(), "'; it must be '", name, "'");
   }
+  std::optional<std::string> region;
+  std::optional<int64_t> size;
+  std::optional<int64_t> offset;
   for (const auto& [parameter, value] : tensor.parameters()) {
-    if (IsIgnored(parameter)) continue;
-    return Invalid(path, ".parameters has '", parameter,
-                   "', but a tensor takes none, and there is no shared memory; set the request's");
+    if (parameter == "shared_memory_region") {
+      region = TextOf(value);
+    } else if (parameter == "shared_memory_byte_size" || parameter == "shared_memory_offset") {
+      int64_t& number = (parameter.ends_with("size") ? size : offset).emplace();
+      if (absl::SimpleAtoi(TextOf(value), &number) && number >= 0) continue;
+      return Invalid(path, " has the ", parameter, " '", TextOf(value), "'; use 0 or more");
+    } else if (!IsIgnored(parameter)) {
+      return Invalid(path, ".parameters has '", parameter,
+                     "', but a tensor takes only those of shared memory; set the request's");
+    }
   }
-  return absl::OkStatus();
+  if (!region && !size && !offset) return std::nullopt;
+  if (!region || !size) {
+    return Invalid(path, " needs both shared_memory_region and shared_memory_byte_size");
+  }
+  ABSL_ASSIGN_OR_RETURN(const NamedRegion named, find_region(*region));
+  if (offset.value_or(0) > named.size - *size) {
+    return Invalid(path, " takes ", *size, " bytes from offset ", offset.value_or(0), ", but '",
+                   *region, "' is registered with ", named.size);
+  }
+  v1::SharedBytes bytes;
+  bytes.set_region(named.region());
+  bytes.set_offset(named.offset + offset.value_or(0));
+  bytes.set_size(*size);
+  return bytes;
 }
 
 absl::StatusOr<DType> ParseDatatype(std::string_view name) {
@@ -135,18 +171,29 @@ absl::StatusOr<Buffer> ReadContents(const Contents& in, const TensorSpec& spec) 
   }
 }
 
-absl::Status ReadInput(const inference::CordInferRequest& request, v1::Tensor& tensor) {
+absl::Status ReadInput(const inference::CordInferRequest& request, RegionFinder find_region,
+                       v1::Tensor& tensor) {
   if (request.inputs_size() != 1) {
     return Invalid("inputs has ", request.inputs_size(), " entries; send one, named '", kInputName,
                    "'");
   }
   const Input& input = request.inputs(0);
-  ABSL_RETURN_IF_ERROR(CheckTensor(input, "inputs[0]", kInputName));
+  ABSL_ASSIGN_OR_RETURN(const auto shared, ReadTensor(input, "inputs[0]", kInputName, find_region));
   ABSL_RETURN_IF_ERROR(CheckNoUnknownField(input.contents(), "inputs[0].contents"));
   TensorSpec spec{.shape = {input.shape().begin(), input.shape().end()}};
   ABSL_ASSIGN_OR_RETURN(spec.dtype, ParseDatatype(input.datatype()));
   ABSL_RETURN_IF_ERROR(CheckSpec(spec)).SetPrepend() << "inputs[0]: ";
   SpecToProto(spec, tensor);
+  if (shared) {
+    if (CountElements(input.contents()) > 0 || !request.raw_input_contents().empty()) {
+      return Invalid("inputs[0] is in shared memory, and has other elements too; give one kind");
+    }
+    ABSL_RETURN_IF_ERROR(CheckByteCount(spec, shared->size())).SetPrepend()
+        << "shared_memory_byte_size: ";
+    tensor.mutable_shared()->set_region(shared->region());
+    tensor.mutable_shared()->set_offset(shared->offset());
+    return absl::OkStatus();
+  }
   if (CountElements(input.contents()) == 0) {
     const absl::Cord& raw = request.raw_input_contents();
     tensor.set_data(raw);
@@ -160,15 +207,6 @@ absl::Status ReadInput(const inference::CordInferRequest& request, v1::Tensor& t
   ABSL_ASSIGN_OR_RETURN(Buffer elements, ReadContents(input.contents(), spec));
   tensor.set_data(ToCord(std::move(elements)));
   return absl::OkStatus();
-}
-
-// Clients differ in the types that they give a parameter, so each is read from its text.
-std::string TextOf(const Parameter& parameter) {
-  if (parameter.has_bool_param()) return parameter.bool_param() ? "true" : "false";
-  if (parameter.has_int64_param()) return absl::StrCat(parameter.int64_param());
-  if (parameter.has_uint64_param()) return absl::StrCat(parameter.uint64_param());
-  if (parameter.has_double_param()) return NumberText(parameter.double_param());
-  return parameter.string_param();
 }
 
 absl::Status ReadParameter(std::string_view name, const Parameter& parameter,
@@ -217,7 +255,8 @@ std::string_view DatatypeName(DType dtype) {
   return found == std::end(kDatatypes) ? "" : found->name;
 }
 
-absl::StatusOr<v1::ReduceRequest> ToReduceRequest(const inference::CordInferRequest& request) {
+absl::StatusOr<v1::ReduceRequest> ToReduceRequest(const inference::CordInferRequest& request,
+                                                  RegionFinder find_region) {
   v1::ReduceRequest reduce;
   ABSL_RETURN_IF_ERROR(CheckNoUnknownField(request, "the request"));
   ABSL_ASSIGN_OR_RETURN(const Op op, FindModel(request.model_name(), request.model_version()));
@@ -230,9 +269,11 @@ absl::StatusOr<v1::ReduceRequest> ToReduceRequest(const inference::CordInferRequ
                    "'");
   }
   for (const auto& output : request.outputs()) {
-    ABSL_RETURN_IF_ERROR(CheckTensor(output, "outputs[0]", kOutputName));
+    ABSL_ASSIGN_OR_RETURN(const auto shared,
+                          ReadTensor(output, "outputs[0]", kOutputName, find_region));
+    if (shared) *reduce.mutable_output() = *shared;
   }
-  ABSL_RETURN_IF_ERROR(ReadInput(request, *reduce.mutable_tensor()));
+  ABSL_RETURN_IF_ERROR(ReadInput(request, find_region, *reduce.mutable_tensor()));
   return reduce;
 }
 
@@ -246,6 +287,11 @@ inference::CordInferResponse ToInferResponse(const inference::CordInferRequest& 
   output.set_name(kOutputName);
   output.set_datatype(DatatypeName(result.spec.dtype));
   output.mutable_shape()->Assign(result.spec.shape.begin(), result.spec.shape.end());
+  for (const auto& asked : request.outputs()) {
+    for (const auto& [name, value] : asked.parameters()) {
+      if (name.starts_with("shared_memory_")) (*output.mutable_parameters())[name] = value;
+    }
+  }
   response.set_raw_output_contents(ToCord(std::move(result.data)));
   return response;
 }

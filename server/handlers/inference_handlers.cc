@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -19,6 +20,20 @@ constexpr char kPlatform[] = "sumac";
 // A bound on the bytes of a reply beside its id and its result.
 constexpr int64_t kEnvelopeBytes = 96;
 
+absl::StatusOr<NamedRegion> FindRegion(const Call& call, const std::string& name) {
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  return space->names.Find(name);
+}
+
+// This protocol's callers look for a result only where they asked for it.
+absl::Status UnusedOutputError(const TensorSpec& result, int64_t offered) {
+  if (result.bytes() <= offered) {
+    return absl::ResourceExhaustedError("the folder of shared memory has no room for the result");
+  }
+  return absl::InvalidArgumentError(absl::StrCat("outputs[0] has shared_memory_byte_size ", offered,
+                                                 ", and the result takes ", result.bytes()));
+}
+
 class ModelInferCall final : public Call {
  public:
   using Call::Call;
@@ -27,7 +42,8 @@ class ModelInferCall final : public Call {
   google::protobuf::Message& inbox() override { return request_; }
 
   absl::Status OnMessage() override {
-    ABSL_ASSIGN_OR_RETURN(reduce_, ToReduceRequest(request_));
+    ABSL_ASSIGN_OR_RETURN(
+        reduce_, ToReduceRequest(request_, std::bind_front(&FindRegion, std::cref(*this))));
     const int64_t room =
         runtime().flags.max_message_size - kEnvelopeBytes - std::ssize(request_.id());
     return runner_.Run(reduce_, std::max<int64_t>(room, 0));
@@ -35,6 +51,9 @@ class ModelInferCall final : public Call {
 
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
     if (!outcome.ok()) return outcome.status();
+    if (reduce_.has_output() && !runner_.used_output()) {
+      return UnusedOutputError(outcome->results.front().spec, reduce_.output().size());
+    }
     memory().ReleaseMessage();
     ABSL_RETURN_IF_ERROR(Reply(ToInferResponse(request_, std::move(outcome->results.front()))));
     // The reply may wait long for its reader, and the input need not.
@@ -48,30 +67,31 @@ class ModelInferCall final : public Call {
   JobRunner runner_{*this, std::bind_front(&ModelInferCall::OnOutcome, this)};
 };
 
-absl::Status Answer(const Runtime& /*runtime*/, const inference::ServerLiveRequest& /*request*/,
+absl::Status Answer(const Call& /*call*/, const inference::ServerLiveRequest& /*request*/,
                     inference::ServerLiveResponse& response) {
   response.set_live(true);
   return absl::OkStatus();
 }
 
-absl::Status Answer(const Runtime& runtime, const inference::ServerReadyRequest& /*request*/,
+absl::Status Answer(const Call& call, const inference::ServerReadyRequest& /*request*/,
                     inference::ServerReadyResponse& response) {
-  response.set_ready(runtime.serving);
+  response.set_ready(call.runtime().serving);
   return absl::OkStatus();
 }
 
-absl::Status Answer(const Runtime& runtime, const inference::ModelReadyRequest& request,
+absl::Status Answer(const Call& call, const inference::ModelReadyRequest& request,
                     inference::ModelReadyResponse& response) {
-  response.set_ready(runtime.serving && FindModel(request.name(), request.version()).ok());
+  response.set_ready(call.runtime().serving && FindModel(request.name(), request.version()).ok());
   return absl::OkStatus();
 }
 
-absl::Status Answer(const Runtime& /*runtime*/, const inference::ServerMetadataRequest& /*request*/,
+absl::Status Answer(const Call& call, const inference::ServerMetadataRequest& /*request*/,
                     inference::ServerMetadataResponse& response) {
   response.set_name(kPlatform);
   response.set_version(SUMAC_VERSION);
   response.add_extensions("model_configuration");
   response.add_extensions("parameters");
+  if (call.shared_memory().ok()) response.add_extensions("system_shared_memory");
   return absl::OkStatus();
 }
 
@@ -83,7 +103,7 @@ absl::StatusOr<DType> DescribedResult(std::string_view name, std::string_view ve
   return plan.results.at(0).spec.dtype;
 }
 
-absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelMetadataRequest& request,
+absl::Status Answer(const Call& /*call*/, const inference::ModelMetadataRequest& request,
                     inference::ModelMetadataResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
   auto& input = *response.add_inputs();
@@ -100,7 +120,7 @@ absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelMetadataRe
 }
 
 // `max_batch_size` stays 0: no dimension is a batch's.
-absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelConfigRequest& request,
+absl::Status Answer(const Call& /*call*/, const inference::ModelConfigRequest& request,
                     inference::ModelConfigResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
   inference::ModelConfig& config = *response.mutable_config();
@@ -119,6 +139,40 @@ absl::Status Answer(const Runtime& /*runtime*/, const inference::ModelConfigRequ
   return absl::OkStatus();
 }
 
+absl::Status Answer(const Call& call, const inference::SystemSharedMemoryRegisterRequest& request,
+                    inference::SystemSharedMemoryRegisterResponse& /*response*/) {
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  return space->names.Register(*space->folder, request.name(),
+                               {request.key(), static_cast<int64_t>(request.offset()),
+                                static_cast<int64_t>(request.byte_size())});
+}
+
+absl::Status Answer(const Call& call, const inference::SystemSharedMemoryStatusRequest& request,
+                    inference::SystemSharedMemoryStatusResponse& response) {
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  std::map<std::string, NamedRegion> regions;
+  if (request.name().empty()) {
+    regions = space->names.All();
+  } else {
+    ABSL_ASSIGN_OR_RETURN(regions[request.name()], space->names.Find(request.name()));
+  }
+  for (const auto& [name, region] : regions) {
+    auto& status = (*response.mutable_regions())[name];
+    status.set_name(name);
+    status.set_key(region.key);
+    status.set_offset(region.offset);
+    status.set_byte_size(region.size);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const Call& call, const inference::SystemSharedMemoryUnregisterRequest& request,
+                    inference::SystemSharedMemoryUnregisterResponse& /*response*/) {
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  space->names.Unregister(request.name());
+  return absl::OkStatus();
+}
+
 // A call that is answered at once.
 template <typename Request, typename Response>
 class QuestionCall final : public Call {
@@ -130,7 +184,7 @@ class QuestionCall final : public Call {
 
   absl::Status OnMessage() override {
     Response response;
-    ABSL_RETURN_IF_ERROR(Answer(runtime(), request_, response));
+    ABSL_RETURN_IF_ERROR(Answer(*this, request_, response));
     return Reply(response);
   }
 
@@ -171,6 +225,21 @@ std::shared_ptr<Call> NewModelConfig(const CallSite& site) {
 
 std::shared_ptr<Call> NewModelInfer(const CallSite& site) {
   return std::make_shared<ModelInferCall>(site);
+}
+
+std::shared_ptr<Call> NewSystemSharedMemoryRegister(const CallSite& site) {
+  return std::make_shared<QuestionCall<inference::SystemSharedMemoryRegisterRequest,
+                                       inference::SystemSharedMemoryRegisterResponse>>(site);
+}
+
+std::shared_ptr<Call> NewSystemSharedMemoryStatus(const CallSite& site) {
+  return std::make_shared<QuestionCall<inference::SystemSharedMemoryStatusRequest,
+                                       inference::SystemSharedMemoryStatusResponse>>(site);
+}
+
+std::shared_ptr<Call> NewSystemSharedMemoryUnregister(const CallSite& site) {
+  return std::make_shared<QuestionCall<inference::SystemSharedMemoryUnregisterRequest,
+                                       inference::SystemSharedMemoryUnregisterResponse>>(site);
 }
 
 }  // namespace sumac::server

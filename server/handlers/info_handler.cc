@@ -2,17 +2,25 @@
 
 #include "core/ops/descriptor.h"
 #include "proto/convert.h"
+#include "proto/regions.h"
 #include "server/handlers/handlers.h"
 
 namespace sumac::server {
 namespace {
+
+// The first bytes of a region, which only a server that shares it can know.
+absl::StatusOr<std::string> Proof(SharedFolder& folder, const std::string& name) {
+  ABSL_ASSIGN_OR_RETURN(const auto region, folder.Open(name, /*writable=*/true));
+  ABSL_RETURN_IF_ERROR(region->CheckRange("shared_probe", 0, kProofBytes));
+  return std::string(reinterpret_cast<const char*>(region->data()), kProofBytes);
+}
 
 class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
  public:
   using CallOf::CallOf;
 
  private:
-  absl::Status OnRequest(v1::GetServerInfoRequest& /*request*/) override {
+  absl::Status OnRequest(v1::GetServerInfoRequest& request) override {
     const Engine& engine = *runtime().engine;
     v1::GetServerInfoResponse response;
     response.set_version(SUMAC_VERSION);
@@ -31,6 +39,11 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
       info.set_memory_bytes(gpu.memory_bytes);
       info.set_store_limit_bytes(gpu.store_limit_bytes);
       info.set_stored_bytes(gpu.stored_bytes);
+    }
+    if (const absl::StatusOr<SharedSpace*> space = shared_memory(); space.ok()) {
+      SharedFolder& folder = *(*space)->folder;
+      response.set_shared_memory(folder.path());
+      response.set_shared_proof(Proof(folder, request.shared_probe()).value_or(""));
     }
     const Flags& flags = runtime().flags;
     v1::ServerLimits& limits = *response.mutable_limits();

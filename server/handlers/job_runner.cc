@@ -10,6 +10,7 @@
 #include "proto/convert.h"
 #include "proto/datasets.h"
 #include "proto/value_lists.h"
+#include "server/shared/shared_input.h"
 
 namespace sumac::server {
 namespace {
@@ -20,12 +21,6 @@ constexpr int64_t kDimensionWireBytes = 10;
 constexpr int64_t kResultMemory = 512;
 // A larger input takes longer to reduce than its file does to open again.
 constexpr int64_t kQuickInputBytes = 4 << 20;
-
-absl::StatusOr<Block> SentInput(const v1::Tensor& tensor) {
-  ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(tensor));
-  ABSL_ASSIGN_OR_RETURN(absl::Cord elements, ElementsFromProto(tensor, spec));
-  return Block{std::move(spec), std::make_shared<CordSource>(std::move(elements))};
-}
 
 // Goes on from the budget's refusal.
 std::string_view WhatTakesMemory(const ResolvedQuery& query) {
@@ -39,6 +34,18 @@ std::string_view WhatTakesMemory(const ResolvedQuery& query) {
 }
 
 }  // namespace
+
+absl::StatusOr<Block> JobRunner::SentInput(const v1::Tensor& tensor) {
+  if (tensor.has_shared()) {
+    ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.shared_memory());
+    return SharedBlock(*space->folder, tensor, /*in_place=*/!job_.ranks_groups);
+  }
+  ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(tensor));
+  ABSL_ASSIGN_OR_RETURN(absl::Cord elements, ElementsFromProto(tensor, spec));
+  return Block{.spec = std::move(spec),
+               .source = std::make_shared<CordSource>(std::move(elements)),
+               .sent = true};
+}
 
 template <typename Request>
 absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request, bool in_place) {
@@ -83,6 +90,8 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request,
 
   // A quantile may read its elements twice, and must find them unchanged.
   const bool in_place = query.reduction.q.empty();
+  job_.ranks_groups = !in_place && request.has_groups();
+  job_.offered = request.has_output() ? &request.output() : nullptr;
   ABSL_ASSIGN_OR_RETURN(Block block, streamed_              ? Block{*streamed_}
                                      : request.has_tensor() ? SentInput(request.tensor())
                                                             : InputOnServer(request, in_place));
@@ -114,7 +123,7 @@ absl::Status JobRunner::PrepareGrouped(const Outcome& highest_label) {
 }
 
 absl::Status JobRunner::PrepareCopy(const v1::GetTensorRequest& request) {
-  job_ = {.copy = true};
+  job_ = {.offered = request.has_output() ? &request.output() : nullptr, .copy = true};
   ABSL_ASSIGN_OR_RETURN(const Block block, InputOnServer(request));
   ABSL_ASSIGN_OR_RETURN(job_.query, ResolveCopy(block, SlicesFromProto(request.slices()),
                                                 DecodingIn(request), request.dropped_axes()));
@@ -122,13 +131,34 @@ absl::Status JobRunner::PrepareCopy(const v1::GetTensorRequest& request) {
   return SizeJob(std::nullopt);
 }
 
+absl::Status JobRunner::PrepareCopy(const v1::Tensor& tensor) {
+  job_ = {.copy = true};
+  ABSL_ASSIGN_OR_RETURN(const Block block, SentInput(tensor));
+  ABSL_ASSIGN_OR_RETURN(job_.query, ResolveCopy(block, {}, std::nullopt, {}));
+  return SizeJob(std::nullopt);
+}
+
+absl::Status JobRunner::FindOutput() {
+  job_.output.reset();
+  if (job_.offered == nullptr || job_.waiting != nullptr) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(job_.output, SharedOutput::For(*space->folder, *job_.offered, job_.query));
+  if (job_.output) {
+    job_.output->Direct(job_.query);
+    job_.value_lists = false;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status JobRunner::SizeJob(std::optional<int64_t> reply_room) {
+  ABSL_RETURN_IF_ERROR(FindOutput());
   job_.input_bytes = job_.query.input.spec.bytes();
-  const int64_t results = job_.query.result_bytes();
+  const int64_t results = job_.output ? 0 : job_.query.result_bytes();
+  const int64_t place = job_.output ? kResultWireBytes + std::ssize(job_.offered->region()) : 0;
   int64_t lists = 0;
   job_.reply_bytes = results;
   for (const TensorSpec& result : job_.query.results) {
-    job_.reply_bytes += kResultWireBytes + kDimensionWireBytes * std::ssize(result.shape);
+    job_.reply_bytes += kResultWireBytes + place + kDimensionWireBytes * std::ssize(result.shape);
     if (job_.value_lists && results <= *reply_room) lists += ValueListBytes(result);
   }
   int64_t warnings = 0;
@@ -172,6 +202,11 @@ absl::Status JobRunner::RunCopy(const v1::GetTensorRequest& request, SpecCheck c
       std::array{&request.file()}, [this, &request] { return PrepareCopy(request); },
       [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
+}
+
+absl::Status JobRunner::RunCopy(const v1::Tensor& tensor, SpecCheck check) {
+  check_ = std::move(check);
+  return Admit(PrepareCopy(tensor));
 }
 
 absl::Status JobRunner::Refuse(absl::Status why) {
@@ -226,12 +261,14 @@ absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const Tenso
 }
 
 void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) const {
+  if (job_.output) return FillResponseHead(outcome, response);
   OutcomeToProto(std::move(outcome), job_.value_lists, response);
   for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
 
 void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const {
   OutcomeHeadToProto(outcome, response);
+  if (job_.output) job_.output->Describe(response);
   SetDecoding(job_.decoding, response);
   for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
@@ -239,8 +276,27 @@ void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& res
 void JobRunner::CloseStream() { stream_->Close(WhenDone()); }
 
 Done JobRunner::WhenDone() {
-  return call_.Resume(
-      [this](absl::StatusOr<Outcome> outcome) { return Finish(std::move(outcome)); });
+  return call_.Resume([this](absl::StatusOr<Outcome> outcome) {
+    return outcome.ok() && job_.output ? FillOutput(*std::move(outcome))
+                                       : Finish(std::move(outcome));
+  });
+}
+
+absl::Status JobRunner::FillOutput(Outcome outcome) {
+  const bool slow = job_.output->FillsSlowly(outcome.results);
+  // A failure is this job's alone, and does not end a batch.
+  const auto filling = std::make_shared<absl::StatusOr<Outcome>>(std::move(outcome));
+  const auto turn = [this, filling] {
+    const absl::StatusOr<bool> more = job_.output->Fill((*filling)->results);
+    if (!more.ok()) *filling = more.status();
+    return more.value_or(false);
+  };
+  if (slow) {
+    call_.OffloadTurns(turn, [this, filling] { return Finish(std::move(*filling)); });
+    return absl::OkStatus();
+  }
+  for (bool more = true; more;) more = turn();
+  return Finish(std::move(*filling));
 }
 
 absl::Status JobRunner::Finish(absl::StatusOr<Outcome> outcome) {

@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "core/query/query.h"
 #include "server/handlers/file_access.h"
+#include "server/shared/shared_output.h"
 #include "server/transport/call.h"
 #include "sumac/v1/reducer.pb.h"
 
@@ -36,6 +37,7 @@ class JobRunner {
   // spec before any is read, and may refuse it.
   using SpecCheck = absl::AnyInvocable<absl::Status(const TensorSpec&)>;
   absl::Status RunCopy(const v1::GetTensorRequest& request, SpecCheck check = nullptr);
+  absl::Status RunCopy(const v1::Tensor& tensor, SpecCheck check = nullptr);
   // After that: what finds the missing ones among them.
   const std::optional<Decoding>& decoding() const { return job_.decoding; }
 
@@ -55,6 +57,8 @@ class JobRunner {
   // Makes the reply to the latest request: whole, or without the results' elements.
   void FillResponse(Outcome outcome, v1::ReduceResponse& response) const;
   void FillResponseHead(const Outcome& outcome, v1::ReduceResponse& response) const;
+  // Whether its results are in the request's `output`.
+  bool used_output() const { return job_.output.has_value(); }
   // The most that this reply takes.
   int64_t reply_bytes() const { return job_.reply_bytes; }
   // Of its input, once it is running; else 0.
@@ -71,6 +75,11 @@ class JobRunner {
     // Set while `query` only finds the highest label, which this needs.
     std::unique_ptr<Asked> waiting;
     std::optional<int64_t> reply_room;
+    // The request's shared memory for results, and that again if they fit there.
+    const v1::SharedBytes* offered = nullptr;
+    std::optional<SharedOutput> output;
+    // Then it counts the elements of each label before it gathers them, and so needs a copy.
+    bool ranks_groups = false;
     Device device = Device::kAny;
     std::vector<std::string> warnings;
     bool copy = false;
@@ -87,10 +96,13 @@ class JobRunner {
   // These set `job_`, and block if a tensor is in a file.
   absl::Status Prepare(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
   absl::Status PrepareCopy(const v1::GetTensorRequest& request);
+  absl::Status PrepareCopy(const v1::Tensor& tensor);
+  absl::StatusOr<Block> SentInput(const v1::Tensor& tensor);
   template <typename Request>
   absl::StatusOr<Block> InputOnServer(const Request& request, bool in_place = true);
   absl::StatusOr<OperandQuery> OperandOf(const v1::Operand& operand, Role role, bool in_place);
   absl::Status PrepareGrouped(const Outcome& highest_label);
+  absl::Status FindOutput();
   absl::Status SizeJob(std::optional<int64_t> reply_room);
 
   absl::Status Admit(absl::Status prepared);
@@ -98,6 +110,7 @@ class JobRunner {
   // Once the job's memory is reserved.
   absl::Status Start();
   Done WhenDone();
+  absl::Status FillOutput(Outcome outcome);
   absl::Status Finish(absl::StatusOr<Outcome> outcome);
 
   Call& call_;

@@ -13,7 +13,7 @@ absl::StatusOr<OperandIntake> OperandIntake::For(const v1::ReduceRequest& reques
   OperandIntake intake;
   for (const Role role : kRoles) {
     const v1::Operand* const operand = OperandIn(request, role);
-    if (operand == nullptr || !operand->has_tensor() || HasElements(operand->tensor())) continue;
+    if (operand == nullptr || !IsStreamed(*operand)) continue;
     ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(operand->tensor()),
                           _.SetPrepend() << kRoleNames[role] << ": ");
     intake.bytes_ = CappedSum({intake.bytes_, spec.bytes()});

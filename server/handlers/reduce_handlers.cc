@@ -114,12 +114,12 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
         return absl::InvalidArgumentError(
             "request is set in a later message; only the first has it, and the others have data");
       }
-      absl::Cord piece = message.data();
-      message.Clear();
+      message.clear_report_progress();
+      ABSL_ASSIGN_OR_RETURN(Piece piece, source_.TakeFrom(message));
       return operands_.missing_bytes() > 0 ? TakeOperands(std::move(piece))
                                            : pieces_->Take(std::move(piece));
     }
-    if (!message.has_request() || !message.data().empty()) {
+    if (!message.has_request() || !message.data().empty() || message.has_shared_data()) {
       return absl::InvalidArgumentError(
           "the first message must have request and no data; send data in the messages after it");
     }
@@ -129,7 +129,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
           "request.tensor has elements; send them as data in the messages after it, or call "
           "Reduce");
     }
-    if (message.report_progress() && !asked_.has_tensor()) WantTicks();
+    if (message.report_progress() && !IsStreamed(asked_)) WantTicks();
     ABSL_ASSIGN_OR_RETURN(operands_, OperandIntake::For(asked_));
     if (operands_.bytes() == 0) return Begin({});
     return Reserve(operands_.bytes(), [this](absl::Status granted) {
@@ -142,9 +142,9 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
     });
   }
 
-  absl::Status TakeOperands(absl::Cord piece) {
-    ABSL_RETURN_IF_ERROR(operands_.Take(piece));
-    if (piece.empty()) memory().ReleaseMessage();
+  absl::Status TakeOperands(Piece piece) {
+    ABSL_RETURN_IF_ERROR(operands_.Take(piece.bytes));
+    if (piece.bytes.empty()) memory().ReleaseMessage();
     if (operands_.missing_bytes() > 0) {
       Read(Expect::kAnySize);
       return absl::OkStatus();
@@ -154,9 +154,9 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   }
 
   // `rest` is what the latest message had beyond the operands.
-  absl::Status Begin(absl::Cord rest) {
-    if (!asked_.has_tensor()) {
-      if (!rest.empty())
+  absl::Status Begin(Piece rest) {
+    if (!IsStreamed(asked_)) {
+      if (!rest.bytes.empty())
         return absl::InvalidArgumentError("data has more bytes than the operands take");
       Read(Expect::kNothing);
       return runner_.Run(asked_, std::nullopt);
@@ -166,7 +166,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
       runner_.stream().Push(std::move(piece), std::move(folded));
     });
     return runner_.OpenStream(asked_, spec, [this, rest = std::move(rest)]() mutable {
-      if (!rest.empty()) return pieces_->Take(std::move(rest));
+      if (!rest.bytes.empty()) return pieces_->Take(std::move(rest));
       pieces_->Start();
       return absl::OkStatus();
     });
@@ -187,6 +187,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
     runner_.CloseFile();
     if (!outcome.ok()) return outcome.status();
+    ABSL_RETURN_IF_ERROR(source_.CheckIntact());
     outcome_ = *std::move(outcome);
     return reporting_ ? absl::OkStatus() : StartReply();
   }
@@ -220,6 +221,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   bool begun_ = false;
   v1::ReduceRequest asked_;
   OperandIntake operands_;
+  PieceSource source_{*this};
   std::optional<PieceReader> pieces_;
   PieceWriter writer_{*this};
   JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};

@@ -44,12 +44,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
  private:
   absl::Status OnRequest(v1::PutTensorRequest& message) override {
     if (!pieces_) return Open(message);
-    absl::Cord piece = message.data();
-    message.clear_data();
-    if (message.ByteSizeLong() != 0) {
-      return absl::InvalidArgumentError(
-          "a later message has more than data; only the first describes the tensor");
-    }
+    ABSL_ASSIGN_OR_RETURN(Piece piece, source_.TakeFrom(message));
     return pieces_->Take(std::move(piece));
   }
 
@@ -66,12 +61,16 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
     ttl_ = std::chrono::ceil<Clock::duration>(
         std::chrono::duration<double>(std::min(ttl, kLongestTtlSeconds)));
     overwrite_ = message.overwrite();
+    if (message.has_shared_data()) {
+      return absl::InvalidArgumentError("shared_data is for the messages after the first");
+    }
     if (message.has_source()) return Load(message);
     ABSL_ASSIGN_OR_RETURN(const TensorSpec spec, SpecFromProto(message.tensor()));
     const std::optional<Decoding> decoding = DecodingIn(message);
     if (decoding) {
       ABSL_RETURN_IF_ERROR(Decoder::Of(spec, *decoding).status());
     }
+    if (message.tensor().has_shared()) return Load(message);
     absl::Cord first;
     if (HasElements(message.tensor())) {
       ABSL_ASSIGN_OR_RETURN(first, ElementsFromProto(message.tensor(), spec));
@@ -103,17 +102,24 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
   }
 
   absl::Status Load(const v1::PutTensorRequest& message) {
-    if (!message.data().empty() || message.has_decoding()) {
-      return absl::InvalidArgumentError("source takes no data, and has a decoding of its own");
+    if (!message.data().empty() || (message.has_source() && message.has_decoding())) {
+      return absl::InvalidArgumentError(message.has_source()
+                                            ? "source takes no data, and has a decoding of its own"
+                                            : "tensor is shared, and so takes no data");
+    }
+    if (message.source().has_output()) {
+      return absl::InvalidArgumentError("source.output is for GetTensor; leave it out");
     }
     loader_.emplace(*this, std::bind_front(&PutTensorCall::OnLoaded, this));
-    return loader_->RunCopy(message.source(), std::bind_front(&PutTensorCall::BeginTensor, this));
+    const auto begin = std::bind_front(&PutTensorCall::BeginTensor, this);
+    return message.has_source() ? loader_->RunCopy(message.source(), begin)
+                                : loader_->RunCopy(message.tensor(), begin);
   }
 
   absl::Status OnLoaded(absl::StatusOr<Outcome> outcome) {
     loader_->CloseFile();
     if (!outcome.ok()) return outcome.status();
-    tensor_->decoding = loader_->decoding();
+    tensor_->decoding = request_.has_source() ? loader_->decoding() : DecodingIn(request_);
     Buffer& elements = outcome->results.front().data;
     if (upload_ != nullptr) {
       // Its failure comes to Close too.
@@ -131,7 +137,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
       next_ = buffer.data();
       tensor_->source = std::make_shared<MemorySource>(std::move(buffer));
     }
-    if (!first.empty()) return pieces_->Take(std::move(first));
+    if (!first.empty()) return pieces_->Take({std::move(first)});
     pieces_->Start();
     return absl::OkStatus();
   }
@@ -174,6 +180,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
   }
 
   absl::Status Publish() {
+    ABSL_RETURN_IF_ERROR(source_.CheckIntact());
     ABSL_RETURN_IF_ERROR(runtime().store.Publish(tensor_, ttl_, overwrite_));
     v1::PutTensorResponse response;
     Describe(*tensor_, *response.mutable_info());
@@ -189,6 +196,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
   bool overwrite_ = false;
   std::shared_ptr<StoredTensor> tensor_;
   std::unique_ptr<GpuUpload> upload_;
+  PieceSource source_{*this};
   // One of the two.
   std::optional<PieceReader> pieces_;
   std::optional<JobRunner> loader_;

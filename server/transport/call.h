@@ -57,6 +57,8 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   Runtime& runtime() const { return runtime_; }
   // Holds each message from its arrival, until the handler releases it.
   CallMemory& memory() { return memory_; }
+  // That which the caller may name. Fails as SharedMemory::Of does.
+  absl::StatusOr<SharedSpace*> shared_memory() const { return runtime_.shared_memory.Of(""); }
   // Says stop once the call has ended, or its deadline has passed.
   std::shared_ptr<const StopSignal> stop() const { return stop_; }
 

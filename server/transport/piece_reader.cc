@@ -26,17 +26,18 @@ void PieceReader::ReadIfRoom() {
   call_.Read(expected <= room ? Call::Expect::kSmall : Call::Expect::kAnySize);
 }
 
-absl::Status PieceReader::Take(absl::Cord piece) {
+absl::Status PieceReader::Take(Piece piece) {
   reading_ = false;
-  expected_ = static_cast<int64_t>(piece.size());
-  received_ += expected_;
+  const auto size = static_cast<int64_t>(piece.bytes.size());
+  expected_ = piece.shared ? 0 : size;
+  received_ += size;
   if (received_ > spec_.bytes()) return CheckComplete();
 
   const int64_t cost = call_.memory().message_cost();
   const int64_t weight = std::max(expected_, kLeastWeight);
   in_sink_ += weight;
   ReadIfRoom();
-  sink_(std::move(piece), call_.Resume([this, weight, cost](absl::Status used) {
+  sink_(std::move(piece.bytes), call_.Resume([this, weight, cost](absl::Status used) {
     in_sink_ -= weight;
     call_.memory().Release(cost);
     if (used.ok()) ReadIfRoom();

@@ -14,6 +14,7 @@
 #include "core/backend/job.h"
 #include "core/tensor/tensor.h"
 #include "server/transport/call.h"
+#include "server/transport/piece_source.h"
 
 namespace sumac::server {
 
@@ -30,7 +31,7 @@ class PieceReader {
 
   // Passes on the piece of the call's latest message, gives that message's memory back in time,
   // and reads on. Fails with InvalidArgument if the tensor has no room for it.
-  absl::Status Take(absl::Cord piece);
+  absl::Status Take(Piece piece);
 
   // At the input's end: fails with InvalidArgument if bytes are missing.
   absl::Status CheckComplete() const { return CheckByteCount(spec_, received_); }
@@ -43,7 +44,7 @@ class PieceReader {
   Sink sink_;
   int64_t received_ = 0;
   int64_t in_sink_ = 0;
-  // The size of the last piece; before the first, all of the tensor.
+  // The memory of the last piece; before the first, all of the tensor.
   int64_t expected_;
   bool reading_ = false;
 };

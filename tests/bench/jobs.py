@@ -1,4 +1,4 @@
-"""Measures whole jobs on stored tensors and cached files, from call to result, beside peers.
+"""Measures whole jobs on arrays, stored tensors and files, from call to result, beside peers.
 
 Exits with 1 only if an answer is wrong. A missed bar prints MISSED.
 """
@@ -17,6 +17,7 @@ import dataset_jobs
 import numpy as np
 import question_jobs
 import safetensors.numpy
+import shared_jobs
 import torch
 from questions import QUESTIONS
 from safetensors import safe_open
@@ -108,7 +109,12 @@ def tensor_jobs(flags):
 
 
 def main():
-    groups = {"tensors": tensor_jobs, "datasets": dataset_jobs.run, "questions": question_jobs.run}
+    groups = {
+        "tensors": tensor_jobs,
+        "shared": shared_jobs.run,
+        "datasets": dataset_jobs.run,
+        "questions": question_jobs.run,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build", help="the build folder")
     parser.add_argument("--mebibytes", type=int, default=256, help="the size of each tensor")

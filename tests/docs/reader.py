@@ -22,7 +22,7 @@ TIMEOUT_SECONDS = 600
 RUN = f"""#!/bin/sh
 [ "$1" != build ] || exit 0
 [ "$1" != serve ] || {{ shift; exec sumac-server "$@"; }}
-[ "$1" != package ] || exec {shlex.quote(str(ROOT / "run"))} package dist
+[ "$1" != package ] || exec {shlex.quote(str(ROOT / "run"))} package --no-wheels dist
 echo "./run $1 needs a test of its own" >&2
 exit 1
 """

@@ -60,6 +60,13 @@ class Server(Sumac):
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    def received(self):
+        """The bytes that calls have brought so far. The server must log them all as slow."""
+        marker = len(self.events("failed_call"))
+        self.run("delete", "nothing")
+        self.events("failed_call", marker + 1)
+        return sum(line["bytes_received"] for line in self.events("slow_call"))
+
     def events(self, name, count=0):
         """The log's lines of one event, once there are at least `count`."""
         deadline = time.monotonic() + 60
@@ -112,6 +119,19 @@ def serve():
 def server(serve, tmp_path):
     """One of a test's own, to stop or to watch for traffic."""
     return serve(tmp_path)
+
+
+@pytest.fixture
+def shm():
+    """A new folder in memory."""
+    with tempfile.TemporaryDirectory(prefix="sumac-test-", dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def sharing(serve, tmp_path, shm):
+    """A server whose shared memory is `shm`."""
+    return serve(tmp_path, "--shared-memory", shm, "--slow-call-time=0")
 
 
 @pytest.fixture(scope="session")

@@ -334,7 +334,7 @@ def test_many_tensors(client, cases, kind):
 
 @pytest.mark.parametrize("kind", ["sent", "stored"])
 def test_streams_of_tiny_pieces_in_memory_order(client, cases, monkeypatch, kind):
-    monkeypatch.setattr("sumac._call._PIECE_BYTES", 24)
+    monkeypatch.setattr("sumac._rpcs._PIECE_BYTES", 24)
     monkeypatch.setattr("sumac._request._TRANSPOSE_BYTES", 0)
     for question, places in cases(range(40)):
         ask(client, question, places, kind)

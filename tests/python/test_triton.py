@@ -54,9 +54,9 @@ def run(*command, **options):
     return ended.stdout
 
 
-def manuals_example(language, server):
+def manuals_example(language, server, index=0):
     page = (ROOT / "docs" / "inference.md").read_text()
-    (code,) = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+    code = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)[index]
     assert "127.0.0.1:50051" in code
     return code.replace("127.0.0.1:50051", server.target)
 
@@ -97,6 +97,26 @@ def test_tritonclient_gets_numpys_answers_with_tls_and_a_token(serve, tmp_path, 
 def test_the_manuals_example_runs(sumac):
     run(PYTHON, "-c", manuals_example("python", sumac))
     assert scrape(sumac)['sumac_input_bytes_total{device="cpu"}'] == 24
+
+
+@pytest.fixture
+def on_dev_shm(serve, tmp_path):
+    server = serve(tmp_path, "--shared-memory=/dev/shm", "--slow-call-time=0")
+    assert len(server.events("shared_memory_exposed", 1)) == 1
+    return server
+
+
+def test_tritonclient_uses_shared_memory(on_dev_shm):
+    run(PYTHON, "-c", manuals_example("python", on_dev_shm, 1))
+    assert scrape(on_dev_shm)['sumac_input_bytes_total{device="cpu"}'] == 24
+
+
+def test_perf_analyzer_uses_shared_memory(on_dev_shm, perf_analyzer):
+    flags = shlex.split(manuals_example("sh", on_dev_shm).replace("\\\n", ""))[1:]
+    print(run(*perf_analyzer, *flags, "--shared-memory=system"))
+    assert scrape(on_dev_shm)['sumac_input_bytes_total{device="cpu"}'] >= 1000 * 256 * 256 * 4
+    assert on_dev_shm.events("failed_call") == []
+    assert on_dev_shm.received() < 1000 * 1000
 
 
 def test_perf_analyzer_completes_the_manuals_run(sumac, perf_analyzer, tmp_path):

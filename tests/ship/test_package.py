@@ -1,10 +1,12 @@
-"""The archive of `./run package`, unpacked away from the checkout."""
+"""The archive and the wheels of `./run package`, installed away from the checkout."""
 
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,10 +20,15 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def package(tmp_path_factory):
+def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    archive = subprocess.check_output([ROOT / "run", "package", folder], text=True).strip()
-    assert re.fullmatch(r"sumac-[\d.]+-linux-x86_64\.tar\.gz", Path(archive).name)
+    return Path(subprocess.check_output([ROOT / "run", "package", folder], text=True).strip())
+
+
+@pytest.fixture(scope="module")
+def package(archive):
+    folder = archive.parent
+    assert re.fullmatch(r"sumac-[\d.]+-linux-x86_64\.tar\.gz", archive.name)
     elsewhere = folder / "some where"
     elsewhere.mkdir()
     subprocess.run(["tar", "-xzf", archive, "-C", elsewhere], check=True)
@@ -52,6 +59,52 @@ def test_it_serves_a_reduction_with_the_checkout_out_of_reach(package):
         finally:
             server.terminate()
     assert (sums, server.returncode) == ("[4 6]\n", 0)
+
+
+THREE_LINES = """
+import sumac
+with sumac.serve(data_root=".") as client:
+    print(client.mean(client.file("field.zarr"), axis=0))
+"""
+
+
+def try_wheels(python, folder, prefix=()):
+    import zarr
+
+    zarr.create_array(folder / "field.zarr", data=np.array([[1.0, 2.0], [3.0, 6.0]]))
+    options = {"env": BARE, "cwd": folder, "text": True, "timeout": 120}
+    assert subprocess.check_output([*prefix, python, "-c", THREE_LINES], **options) == "[2. 4.]\n"
+    for program in "sumac", "sumac-server":
+        said = subprocess.check_output([*prefix, python.with_name(program), "--version"], **options)
+        assert said.startswith(f"{program} ")
+
+
+def test_the_wheels_reduce_a_zarr_array_in_three_lines(archive, tmp_path):
+    wheels = sorted(archive.parent.glob("*.whl"))
+    assert [re.sub(r"-[\d.]+-", " ", wheel.name) for wheel in wheels] == [
+        "sumac py3-none-any.whl",
+        "sumac_server py3-none-manylinux_2_28_x86_64.whl",
+    ]
+    python = tmp_path / "venv/bin/python"
+    venv = [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip"]
+    subprocess.run([*venv, tmp_path / "venv"], check=True)
+    install = [python, "-m", "pip", "install", "--no-index", "--no-deps", *wheels]
+    subprocess.run(install, check=True, env=BARE)
+    try_wheels(python, tmp_path)
+
+
+@pytest.mark.long
+def test_the_wheels_work_in_a_new_environment_with_the_checkout_out_of_reach(archive, tmp_path):
+    prefix = without_the_checkout()
+    manager = 'root=$1; . "$root/scripts/common.sh"; "$(package_manager)" "${@:2}"'
+    create = ["create", "--yes", "--override-channels", "--channel=conda-forge", "python=3.11"]
+    subprocess.run(
+        ["bash", "-c", manager, "-", ROOT, *create, "pip", "-p", tmp_path / "new"], check=True
+    )
+    python = tmp_path / "new/bin/python"
+    pip = [python, "-I", "-m", "pip", "install", *archive.parent.glob("*.whl")]
+    subprocess.run(pip, check=True)
+    try_wheels(python, tmp_path, prefix)
 
 
 @pytest.mark.parametrize("program", ["sumac", "sumac-server"])

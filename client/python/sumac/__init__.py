@@ -3,7 +3,8 @@
     with sumac.Client("127.0.0.1:50051") as client:
         client.sum(x, axis=(0, 2), keepdims=True)
 
-`AsyncClient` has the same methods for asyncio, and `sumac.dask` spreads work over many servers.
+`serve` starts a server of one's own. `AsyncClient` has the same methods for asyncio, and
+`sumac.dask` spreads work over many servers.
 """
 
 import pkgutil
@@ -31,6 +32,7 @@ from sumac._info import GpuInfo, ServerInfo, ServerLimits
 from sumac._progress import Progress
 from sumac._request import Request
 from sumac._results import Results
+from sumac._serve import serve
 from sumac._states import State
 from sumac._types import KNOWN_OPS, OPS, Quantization
 
@@ -69,4 +71,5 @@ __all__ = [
     "UnauthenticatedError",
     "UnavailableError",
     "UnreadDataWarning",
+    "serve",
 ]

@@ -25,10 +25,13 @@ def memory_order(array: Array) -> list[int]:
     return [next(by_stride) if i in stepping else i for i in range(array.ndim)]
 
 
+def little_endian(array: Array) -> Array:
+    return array.astype(array.dtype.newbyteorder("<")) if array.dtype.byteorder == ">" else array
+
+
 def wire_bytes(array: Array) -> memoryview:
     """The elements, row-major and little-endian. Copies them only if they lie otherwise."""
-    little = array.dtype.newbyteorder("<") if array.dtype.byteorder == ">" else array.dtype
-    return np.ascontiguousarray(array, little).reshape(-1).view(np.uint8).data
+    return np.ascontiguousarray(little_endian(array)).reshape(-1).view(np.uint8).data
 
 
 def pieces(array: Array, most: int) -> Iterator[memoryview]:

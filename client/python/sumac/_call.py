@@ -1,17 +1,9 @@
-"""One use of a client's method: its RPCs, under one deadline, and their retries."""
-
-import math
-import random
-import time
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeAlias, TypeVar, cast
+"""One use of a client's method: chooses between a message, a stream, a batch and shared memory."""
 
 import numpy as np
-from google.protobuf.message import Message
 
 from sumac import _bins
 from sumac import _pb as pb
-from sumac._connection import Connection
 from sumac._decoding import Decoding, show_missing
 from sumac._errors import (
     FailedPreconditionError,
@@ -20,159 +12,29 @@ from sumac._errors import (
     UnavailableError,
     bad_reply,
     error_for,
-    never_left,
 )
 from sumac._handles import FileTensor, StoredTensor, is_decoded, without_added_axes
 from sumac._progress import Progress, Report
-from sumac._request import Request, elements_request
+from sumac._regions import region_of
+from sumac._request import Request, add_elements, elements_request, tensor_in
 from sumac._results import Results, results_from_wire
-from sumac._streams import Download, Messages, Upload, state_messages, tensor_messages
-from sumac._transport import BUSY, Transport
-from sumac._types import DTYPE_NAMES, Array
+from sumac._rpcs import Reply, Rpcs
+from sumac._sharing import LEAST_BYTES, Loan, SharedFolder
+from sumac._streams import Messages, state_messages
+from sumac._types import Array
 
-T = TypeVar("T")
-M = TypeVar("M", bound=Message)
-L = TypeVar("L", pb.ListTensorsResponse, pb.DescribeFileResponse)
-Listing: TypeAlias = pb.ListTensorsRequest | pb.DescribeFileRequest
-# The head of a streamed reply, and the bytes of each result.
-Reply: TypeAlias = tuple[pb.ReduceResponse, list[Array]]
-
-# Beyond one piece, a stream overlaps reading, sending and reducing, and so repays its set-up.
-_PIECE_BYTES = 1 << 20
 # A larger batch saves no more overhead, and holds more memory on both sides.
 _BATCH_BYTES = 4 << 20
 _BATCH_ITEMS = 4096
 # What a batch item or one of its results takes beside its shape and elements.
 _ITEM_BYTES = 32
-# No workable server limits its messages to less.
-_ALWAYS_FITS = 16 << 10
-# Room for all of a message but its elements.
-_ENVELOPE_BYTES = 8 << 10
-# A longer timeout is none, and would overflow gRPC's clock.
-_LONGEST_TIMEOUT = 1e9
-# Seconds between two looks for a server, while replicas are being replaced.
-_ROUTE_PAUSE = 0.025
-
-# Its own, so that a retry does not disturb a program's seeded numbers.
-_jitter = random.SystemRandom()
-
-
-def pause_before(retry: int) -> float:
-    """Doubles from 0.1 s to 3.2 s, and varies so that clients do not come back together."""
-    return 0.1 * (1 << min(retry, 5)) * _jitter.uniform(0.7, 1.3)
 
 
 def _ignore(progress: Progress) -> None:
     pass
 
 
-class Call:
-    def __init__(
-        self, connection: Connection, timeout: float | None, uses_store: bool = False
-    ) -> None:
-        self._connection = connection
-        # Stored tensors are in one replica's memory, so the calls that use them keep to one.
-        self._may_spread = not (uses_store or connection.settings.names_one_server)
-        self._spread = self._may_spread
-        if timeout is None:
-            timeout = connection.settings.timeout
-        if timeout is not None and math.isnan(timeout):
-            raise ValueError("timeout is NaN; use seconds, or None")
-        self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-
-    @property
-    def _transport(self) -> Transport:
-        return self._connection.transport(self._spread)
-
-    async def _route(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Repeats an attempt that never left, while there is another way or may soon be one."""
-        while True:
-            try:
-                answer = await attempt()
-            except UnavailableError as error:
-                if not never_left(error.code, error.message):
-                    raise
-                if self._spread:
-                    # With no healthy address left, a server that is draining still answers.
-                    self._spread = False
-                    continue
-                self._spread = self._may_spread
-                if time.monotonic() + _ROUTE_PAUSE >= min(
-                    self._connection.patient_until(), self._deadline
-                ):
-                    raise
-                await self._transport.sleep(_ROUTE_PAUSE)
-            else:
-                self._connection.note_answer()
-                return answer
-
-    def _time_left(self) -> float | None:
-        left = self._deadline - time.monotonic()
-        return max(left, 0) if left < _LONGEST_TIMEOUT else None
-
-    async def _retry(
-        self, attempt: Callable[[], Awaitable[T]], harmless: Callable[[], bool] = lambda: True
-    ) -> T:
-        """`harmless` says whether the last attempt may be repeated even if it reached a server."""
-        retry = 0
-        while True:
-            try:
-                return await self._route(attempt)
-            except ResourceExhaustedError:
-                # The server may have been started again, with a lower limit.
-                self._connection.max_message_bytes = None
-                raise
-            except UnavailableError as error:
-                pause = pause_before(retry)
-                if (
-                    retry >= self._connection.settings.retries
-                    or not (
-                        harmless()
-                        or error.message.startswith(BUSY)
-                        or never_left(error.code, error.message)
-                    )
-                    or time.monotonic() + pause >= self._deadline
-                ):
-                    raise
-            await self._transport.sleep(pause)
-            retry += 1
-
-    async def unary(self, rpc: str, request: Message, reply: type[M], harmless: bool = True) -> M:
-        data = request.SerializeToString()
-        return reply.FromString(
-            await self._retry(
-                lambda: self._transport.unary(rpc, data, self._time_left()), lambda: harmless
-            )
-        )
-
-    async def listing(self, rpc: str, request: Listing, reply: type[L]) -> L:
-        """Asks again if a dtype was withheld. An older server would refuse `known_dtypes`."""
-        response = await self.unary(rpc, request, reply)
-        if not response.withheld_dtypes or request.known_dtypes:
-            return response
-        request.known_dtypes.extend(cast("Iterable[pb.Dtype]", DTYPE_NAMES))
-        return await self.unary(rpc, request, reply)
-
-    async def info(self) -> pb.GetServerInfoResponse:
-        request = pb.GetServerInfoRequest()
-        return await self.unary("GetServerInfo", request, pb.GetServerInfoResponse)
-
-    async def _room(self, wanted: int) -> int:
-        """How many of `wanted` bytes of elements the server takes in one message."""
-        if wanted <= _ALWAYS_FITS:
-            return wanted
-        limit = self._connection.max_message_bytes
-        if limit is None:
-            limit = (await self.info()).limits.max_message_bytes
-            self._connection.max_message_bytes = limit
-        return min(max(limit - _ENVELOPE_BYTES, limit // 2), wanted)
-
-    async def _piece_bytes(self, size: int) -> int:
-        return await self._room(min(size, _PIECE_BYTES))
-
-    async def _fits_one_message(self, request: Request) -> bool:
-        return request._bytes <= _PIECE_BYTES and request._bytes <= await self._room(request._bytes)
-
+class Call(Rpcs):
     async def _complete(self, request: Request) -> Request:
         """Asks for what the request's message depends on."""
         if (handle := request._where_to_fetch) is not None:
@@ -190,20 +52,34 @@ class Call:
 
     async def reduce(self, request: Request, report: Report) -> Results:
         request = await self._complete(request)
-        to_send = request._to_send
-        if await self._fits_one_message(request):
-            response = await self.unary("Reduce", request._whole_message(), pb.ReduceResponse)
-            results = request._results(response)
+        worth_it = request._bytes > LEAST_BYTES or any(map(region_of, request._arrays.values()))
+        return await self._sharing(worth_it, lambda folder: self._reduce(request, report, folder))
+
+    async def _reduce(
+        self, request: Request, report: Report, folder: SharedFolder | None
+    ) -> Results:
+        first = pb.ReduceStreamRequest(request=request._message)
+        message = first.request
+        arrays = {
+            role: array
+            for role, array in request._arrays.items()
+            if folder is None or not folder.place(array, tensor_in(message, role))
+        }
+        to_send = sum(array.nbytes for array in arrays.values())
+        if await self._fits_one_message(request._bytes_with(to_send)):
+            add_elements(arrays, message)
+            results = request._results(await self.unary("Reduce", message, pb.ReduceResponse))
             received = sum(result.nbytes for result in results.values())
             report(Progress(to_send, to_send, received, received))
             return results
 
-        arrays = list(request._arrays.values())
         piece_bytes = await self._piece_bytes(to_send)
-        first = pb.ReduceStreamRequest(request=request._message)
-        reply = await self._exchange(
-            "ReduceStream", lambda: tensor_messages(first, arrays, piece_bytes), to_send, report
-        )
+
+        def messages(loan: Loan) -> Messages:
+            loan.offer(message, request._result_bytes)
+            return loan.messages(first, list(arrays.values()), piece_bytes)
+
+        reply = await self._exchange("ReduceStream", messages, to_send, report, folder)
         return request._results(*reply)
 
     async def states(self, rpc: str, states: list[Array], report: Report) -> Reply:
@@ -211,53 +87,38 @@ class Call:
         sizes = [state.size for state in states]
         piece_bytes = await self._piece_bytes(max(*sizes, 1))
         return await self._exchange(
-            rpc, lambda: state_messages(states, piece_bytes), sum(sizes), report
+            rpc, lambda _: state_messages(states, piece_bytes), sum(sizes), report
         )
 
     async def get(
         self, handle: StoredTensor | FileTensor, decoding: Decoding | None, report: Report
     ) -> Array:
         request = elements_request(handle, decoding)
-        response, data = await self._exchange(
-            "GetTensor", lambda: tensor_messages(request, [], 0), 0, report
+        # A decoding may widen the elements.
+        size = handle.nbytes if decoding is None else handle.size * 8
+
+        def messages(loan: Loan) -> Messages:
+            loan.offer(request, size)
+            return loan.messages(request, [], 0)
+
+        response, data = await self._sharing(
+            size > LEAST_BYTES,
+            lambda folder: self._exchange("GetTensor", messages, 0, report, folder),
         )
         values: Array = results_from_wire(["elements"], response, data)["elements"]
         if values.shape != handle.shape:
             raise FailedPreconditionError("the file has changed its shape; make a new handle")
         return show_missing(values, response.decoding) if response.HasField("decoding") else values
 
-    async def _exchange(
-        self, rpc: str, messages: Callable[[], Messages], to_send: int, report: Report
-    ) -> Reply:
-        async def attempt() -> Reply:
-            upload = Upload(messages(), to_send, report)
-            download = Download(upload)
-            await self._transport.stream(rpc, upload, download.take, self._time_left())
-            return download.finish()
-
-        return await self._retry(attempt)
-
     async def put(
         self, first: pb.PutTensorRequest, array: Array | None, report: Report
     ) -> pb.StoredTensorInfo:
-        arrays, size = ([], 0) if array is None else ([array], array.nbytes)
-        piece_bytes = await self._piece_bytes(size)
-        uploads: list[Upload] = []
-
-        async def attempt() -> pb.StoredTensorInfo:
-            replies: list[bytes] = []
-            uploads.append(Upload(tensor_messages(first, arrays, piece_bytes), size, report))
-            await self._transport.stream(
-                "PutTensor", uploads[-1], replies.append, self._time_left()
-            )
-            if not replies:
-                raise bad_reply("is empty")
-            return pb.PutTensorResponse.FromString(replies[0]).info
-
-        # The server stores nothing that it is sent until the stream has ended.
-        return await self._retry(
-            attempt, harmless=lambda: array is not None and not uploads[-1].ended
+        arrays = [] if array is None else [array]
+        reply = await self._sharing(
+            array is not None and array.nbytes > LEAST_BYTES,
+            lambda folder: self._upload("PutTensor", first, arrays, report, folder),
         )
+        return pb.PutTensorResponse.FromString(reply).info
 
     async def batch(self, requests: list[Request]) -> list[Results | SumacError]:
         """Packs the small requests into few RPCs, and streams the others."""
@@ -269,7 +130,7 @@ class Call:
             head = request._message.ByteSize() + _ITEM_BYTES
             size = request._bytes + head * (len(request._ops) + 1)
             final = not request._lacks_range and request._where_to_fetch is None
-            small = final and await self._fits_one_message(request)
+            small = final and await self._fits_one_message(request._bytes)
             room = await self._room(min(group_bytes + size, _BATCH_BYTES))
             if not small or group_bytes + size > room or len(group) == _BATCH_ITEMS:
                 answers += await self._send_group(group)
@@ -290,7 +151,9 @@ class Call:
     async def _send_group(self, group: list[Request]) -> list[Results | SumacError]:
         if not group:
             return []
-        batch = pb.ReduceBatchRequest(requests=(request._whole_message() for request in group))
+        batch = pb.ReduceBatchRequest(requests=[request._message for request in group])
+        for request, message in zip(group, batch.requests, strict=True):
+            add_elements(request._arrays, message)
         try:
             items = (await self.unary("ReduceBatch", batch, pb.ReduceBatchResponse)).items
         except ResourceExhaustedError:

@@ -49,8 +49,8 @@ class Client(Ops[Input, Result]):
     It can be pickled for a worker process, where it connects anew. The pickle holds its secrets.
 
     `target` is HOST:PORT or unix:PATH; by default $SUMAC_TARGET, or 127.0.0.1:50051. The options
-    are timeout, retries, tls, tls_ca, tls_cert, tls_key, tls_server_name, token, token_file and
-    channel_options.
+    are timeout, retries, tls, tls_ca, tls_cert, tls_key, tls_server_name, token, token_file,
+    shared_memory and channel_options.
     """
 
     def __init__(self, target: str | None = None, **options: Unpack[ClientOptions]) -> None:
@@ -66,6 +66,7 @@ class Client(Ops[Input, Result]):
         return self.reduce(x, op, axis, **options)[op]
 
     close = _blocking(Service.close)
+    empty = _blocking(Service.empty)
     reduce = _blocking(Service.reduce)
     batch = _blocking(Service.batch)
     try_batch = _blocking(Service.try_batch)

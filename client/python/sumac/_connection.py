@@ -5,14 +5,24 @@ import os
 import threading
 import time
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 from sumac._fork import check_grpc_works
 from sumac._settings import Settings
+from sumac._sharing import SharedFolder
 from sumac._transport import Transport
 
 # Seconds. Longer than a new lookup and the longest pause between two connections together.
 _PATIENCE = 3.0
+
+
+class ServerFacts(NamedTuple):
+    max_message_bytes: int
+    # By the server's path for it; empty if it has none.
+    shared_memory: str
+    # Whether that has been tried, and the folder if it is shared.
+    probed: bool = False
+    folder: SharedFolder | None = None
 
 
 class Connection:
@@ -23,7 +33,8 @@ class Connection:
 
     def __init__(self, settings: Settings, kind: type[Transport]) -> None:
         self.settings = settings
-        self.max_message_bytes: int | None = None
+        # None until they are needed, and again once the server may have been replaced.
+        self.facts: ServerFacts | None = None
         self._kind = kind
         self._transports: dict[bool, Transport] = {}
         self._lock = threading.Lock()
@@ -58,12 +69,14 @@ class Connection:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+        self.facts = None
         for transport in self._transports.values():
             transport.close()
 
     def _leave_to_parent(self) -> None:
         _inherited.append(self._transports)
         self._transports, self._lock = {}, threading.Lock()
+        self.facts = None
 
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()

@@ -42,6 +42,8 @@ class ServerInfo:
     mounts: tuple[str, ...] = ()
     # `ops` never grows. This has the later ones too.
     known_ops: tuple[str, ...] = ()
+    # The folder, by the server's path for it.
+    shared_memory: str | None = None
 
 
 def _fields(kind: Any, message: object) -> dict[str, Any]:
@@ -60,4 +62,5 @@ def info_from_wire(info: pb.GetServerInfoResponse) -> ServerInfo:
         has_data_root=info.has_data_root,
         mounts=tuple(info.mounts),
         known_ops=tuple(OP_NAMES[op] for op in info.known_ops or info.ops if op in OP_NAMES),
+        shared_memory=info.shared_memory or None,
     )

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterable, Sequence
-from typing import Self, Unpack
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -26,13 +26,38 @@ from sumac._operands import (
 )
 from sumac._options import Input, Options, check_names, op_names, options_to_wire, real_numbers
 from sumac._results import Result, Results, results_from_wire
-from sumac._types import Array, Axis
+from sumac._types import Array, Axis, Shape
 
 # Beyond this, transposing an input costs more than sending it. Smaller ones go row-major, and so
 # give the same bits in every layout.
 _TRANSPOSE_BYTES = 1 << 20
 # Stands for a size that only the server knows. Such a reply is streamed.
 UNKNOWN_SIZE = 1 << 62
+
+# Checking a small request takes far longer than answering it, and most are like an earlier one. So
+# these hold all of a request but its elements, by `_likeness`.
+_MOST_TEMPLATES = 1024
+_templates: dict[Hashable, dict[str, Any]] = {}
+_PLAIN_TYPES = frozenset([str, int, bool, type(None)])
+# Even a plain value of the others becomes an array.
+_NO_ARRAYS = Options.__optional_keys__ - {*ROLES, "bins"}
+
+
+def _likeness(x: object, ops: object, axis: object, options: Mapping[str, object]) -> Hashable:
+    """Equal for requests that differ only in their elements. None if that is not quickly told."""
+    if type(x) is not np.ndarray or x.nbytes > _TRANSPOSE_BYTES or x.dtype.hasobject:
+        return None
+    values = (
+        *(ops if type(ops) is list or type(ops) is tuple else [ops]),
+        *(axis if type(axis) is list or type(axis) is tuple else [axis]),
+        *options.values(),
+    )
+    # True equals 1, and yet is no axis.
+    types = tuple(map(type, values))
+    if not _PLAIN_TYPES.issuperset(types) or not _NO_ARRAYS.issuperset(options):
+        return None
+    count = len(ops) if type(ops) is list or type(ops) is tuple else -1
+    return x.dtype, x.shape, values, types, count, type(axis), tuple(options)
 
 
 class Request:
@@ -44,12 +69,20 @@ class Request:
     def __init__(
         self, x: Input, ops: str | Iterable[str], axis: Axis = None, **options: Unpack[Options]
     ) -> None:
+        likeness = _likeness(x, ops, axis, options) if type(self) is Request else None
+        if (template := _templates.get(likeness)) is not None:
+            vars(self).update(template, _source=x, _arrays={None: x})
+            return
         check_names(options, Options.__optional_keys__)
         self._ops = op_names(ops)
         self._source = source = as_source(x)
         dims = source.dims if isinstance(source, FileTensor) else None
         self._axes = axes_of(axis, options.get("windows"), source.ndim, dims)
         self._build(options)
+        if likeness is not None:
+            if len(_templates) >= _MOST_TEMPLATES:
+                _templates.clear()
+            _templates[likeness] = vars(self) | {"_source": None, "_arrays": None}
 
     def _with(self, **changes: Unpack[Options]) -> Self:
         changed = copy.copy(self)
@@ -88,11 +121,16 @@ class Request:
 
         dtype = options.get("dtype")
         widest = 16 if self._source.dtype.kind == "c" or dtype is not None else 8
-        # The request's bytes or a bound on the results', whichever is more.
-        self._bytes = max(
-            self._to_send + 8 * (len(self._message.q) + len(self._message.bins)),
-            self._count_results() * widest,
-        )
+        # A bound.
+        self._result_bytes = self._count_results() * widest
+        self._bytes = self._bytes_with(sum(array.nbytes for array in self._arrays.values()))
+        # By op and the shape in the reply: the order of axes, and the shape, that the caller gets.
+        self._layouts: dict[tuple[str, Shape], tuple[list[int], Shape]] = {}
+
+    def _bytes_with(self, to_send: int) -> int:
+        """The request's bytes or a bound on the results', whichever is more."""
+        numbers = len(self._message.q) + len(self._message.bins)
+        return max(to_send + 8 * numbers, self._result_bytes)
 
     def _add_tensors(self, operands: dict[Role, Source]) -> None:
         source, message = self._source, self._message
@@ -141,10 +179,6 @@ class Request:
                 return order
         return list(range(array.ndim))
 
-    @property
-    def _to_send(self) -> int:
-        return sum(array.nbytes for array in self._arrays.values())
-
     def _count_results(self) -> int:
         """A bound on the elements of all results together."""
         message = self._message
@@ -163,16 +197,6 @@ class Request:
             return UNKNOWN_SIZE
         return int(labels.max(initial=0)) + 1
 
-    def _whole_message(self) -> pb.ReduceRequest:
-        if not self._arrays:
-            return self._message
-        message = pb.ReduceRequest()
-        message.CopyFrom(self._message)
-        for role, array in self._arrays.items():
-            holder = message if role is None else getattr(message, role)
-            holder.tensor.data = bytes(_arrays.wire_bytes(array))
-        return message
-
     def _results(self, response: pb.ReduceResponse, data: Sequence[Array] | None = None) -> Results:
         results = results_from_wire(self._ops, response, data)
         for op in self._ops:
@@ -181,6 +205,14 @@ class Request:
         return results
 
     def _in_callers_shape(self, op: str, array: Array) -> Result:
+        key = op, array.shape
+        if key not in self._layouts:
+            self._layouts[key] = self._layout(op, array)
+        order, shape = self._layouts[key]
+        array = array.transpose(order).reshape(shape)
+        return array if shape else array[()]
+
+    def _layout(self, op: str, array: Array) -> tuple[list[int], Shape]:
         # The input's axes lie between those of groups and quantiles, and that of bins.
         first = self._message.HasField("groups") + (op == "quantile")
         end = array.ndim - (op == "histogram")
@@ -195,8 +227,17 @@ class Request:
             *self._axes.result_shape(self._source.shape, bool(self._options.get("keepdims"))),
             *array.shape[end:],
         )
-        array = array.transpose([*range(first), *order, *range(end, array.ndim)]).reshape(shape)
-        return array if shape else array[()]
+        return [*range(first), *order, *range(end, array.ndim)], shape
+
+
+def tensor_in(message: pb.ReduceRequest, role: Role | None) -> pb.Tensor:
+    tensor: pb.Tensor = (message if role is None else getattr(message, role)).tensor
+    return tensor
+
+
+def add_elements(arrays: Mapping[Role | None, Array], message: pb.ReduceRequest) -> None:
+    for role, array in arrays.items():
+        tensor_in(message, role).data = _arrays.little_endian(array).tobytes()
 
 
 def elements_request(handle: object, decoding: Decoding | None) -> pb.GetTensorRequest:

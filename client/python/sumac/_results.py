@@ -42,10 +42,11 @@ def results_from_wire(
     results.queue_seconds = response.queue_seconds
     results.compute_seconds = response.compute_seconds
     for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):
-        raw = np.frombuffer(tensor.data, np.uint8).copy() if data is None else data[i]
-        if raw.size != tensor_bytes(tensor):
-            raise bad_reply(f"has {raw.size} bytes of {name}, not {tensor_bytes(tensor)}")
-        results[name] = raw.view(_types.dtype_from_wire(tensor.dtype)).reshape(tensor.shape)
+        dtype, shape = _types.dtype_from_wire(tensor.dtype), tensor.shape[:]
+        raw = bytearray(tensor.data) if data is None else data[i].data
+        if len(raw) != math.prod(shape) * dtype.itemsize:
+            raise bad_reply(f"has {len(raw)} bytes of {name}, not {tensor_bytes(tensor)}")
+        results[name] = np.ndarray(shape, dtype, raw)
     return results
 
 

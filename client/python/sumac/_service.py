@@ -1,10 +1,16 @@
 """A client's methods, written once as coroutines. `Client` runs them without a loop."""
 
+import contextlib
 import datetime
+import math
+import operator
 import os
 import warnings
 from collections.abc import Iterable
 from typing import SupportsIndex, Unpack
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from sumac import _arrays
 from sumac import _pb as pb
@@ -24,6 +30,7 @@ from sumac._inputs import as_array
 from sumac._masks import with_marks
 from sumac._options import Input, Options
 from sumac._progress import Report, reporting
+from sumac._regions import new_array
 from sumac._request import Request, elements_request
 from sumac._results import Result, Results
 from sumac._settings import FilePath
@@ -35,7 +42,7 @@ from sumac._states import (
     listed_states,
     state_results,
 )
-from sumac._types import Axis, Device, device_to_wire
+from sumac._types import Array, Axis, Device, device_to_wire, dtype_to_wire
 
 
 class Service:
@@ -45,6 +52,26 @@ class Service:
     async def close(self) -> None:
         """Closes the connection, and cancels the calls that are using it."""
         self._connection.close()
+
+    async def empty(
+        self,
+        shape: SupportsIndex | Iterable[SupportsIndex],
+        dtype: DTypeLike = float,
+        *,
+        timeout: float | None = None,
+    ) -> Array:
+        """As `numpy.empty`, in shared memory: the server reads it and its views where they lie.
+
+        If no memory is shared with the server, or that is full, it is an ordinary array.
+        """
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        dtype_to_wire(dtype, "dtype")
+        size = math.prod(sizes) * np.dtype(dtype).itemsize
+        folder = await Call(self._connection, timeout).shared_folder()
+        if folder is not None and min(sizes, default=1) > 0:
+            with contextlib.suppress(OSError, OverflowError):
+                return new_array(folder.path, sizes, np.dtype(dtype), size)
+        return np.empty(sizes, dtype)
 
     async def reduce(
         self,

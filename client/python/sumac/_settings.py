@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 import grpc
 
@@ -55,6 +55,9 @@ class ClientOptions(TypedDict, total=False):
     # The bearer token, or a file whose first token it is. With neither, $SUMAC_TOKEN.
     token: str | None
     token_file: FilePath | None
+    # This process's path to the server's --shared-memory, if that differs; False for none. By
+    # default $SUMAC_SHARED_MEMORY, where "off" is for none.
+    shared_memory: FilePath | Literal[False] | None
     # gRPC's channel arguments, such as {"grpc.enable_http_proxy": 0}.
     channel_options: Mapping[str, str | int]
 
@@ -81,6 +84,7 @@ class Settings:
         self.names_one_server = is_one_server(target)
         self.timeout = options.get("timeout")
         self.retries = options.get("retries", DEFAULT_RETRIES)
+        self.shared_memory = _shared_memory(options, self.names_one_server)
         token = _token(options)
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._pems = _pems(options)
@@ -114,6 +118,19 @@ class Settings:
         if self._pems is None:
             return "if the server uses TLS, give the client tls=True or tls_ca="
         return "check that the server uses TLS, and tls_ca, tls_server_name, tls_cert and tls_key"
+
+
+def _shared_memory(options: ClientOptions, one_server: bool) -> str | None:
+    """The folder; empty for the one that the server names, and None for none."""
+    given: object = options.get("shared_memory")
+    if given is None:
+        given = os.environ.get("SUMAC_SHARED_MEMORY") or None
+    if given is False or given == "off" or not hasattr(os, "posix_fallocate"):
+        return None
+    if isinstance(given, str | os.PathLike):
+        return os.path.abspath(given)
+    # Of several servers, some would be elsewhere.
+    return "" if one_server or given is True else None
 
 
 def _token(options: ClientOptions) -> str:

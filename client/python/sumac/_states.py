@@ -127,9 +127,10 @@ class PartialRequest(Request):
         super()._build(options)
         self._message.keep_dims = bool(options.get("keepdims"))
         self._message.partial.CopyFrom(self._partial)
-        self._bytes = max(self._bytes, self._count_results() * _BYTES_PER_RESULT + _HEAD_BYTES)
+        self._result_bytes = self._count_results() * _BYTES_PER_RESULT + _HEAD_BYTES
         if self._axes.windows or "quantile" in self._ops or self._edges is not None:
-            self._bytes = UNKNOWN_SIZE
+            self._result_bytes = UNKNOWN_SIZE
+        self._bytes = max(self._bytes, self._result_bytes)
 
     def _drops_picked_axes(self, operands: dict[Role, Source]) -> bool:
         return True

@@ -127,7 +127,10 @@ class Download:
     def take(self, reply: bytes) -> None:
         if self._response is None:
             self._response = pb.ReduceStreamResponse.FromString(reply).response
-            self._data = [np.empty(tensor_bytes(t), np.uint8) for t in self._response.results]
+            self._data = [
+                np.empty(0 if tensor.HasField("shared") else tensor_bytes(tensor), np.uint8)
+                for tensor in self._response.results
+            ]
             self._filled = [0] * len(self._data)
             self._upload.advance(to_receive=sum(data.size for data in self._data))
             return

@@ -43,7 +43,11 @@ Block BlockOf(Form form, const TensorSpec& spec, const std::vector<std::byte>& d
                 axis, false)
         .value();
   }
-  if (form == kSent) return {spec, std::make_shared<CordSource>(RandomlyCut(random, data))};
+  if (form == kSent) {
+    return {.spec = spec,
+            .source = std::make_shared<CordSource>(RandomlyCut(random, data)),
+            .sent = true};
+  }
   if (form == kChunked) return ChunkedBlock(spec, data, random);
   if (form == kSequential) return {spec, SequentialSourceOf(data)};
   if (form == kStreamed) return {spec};

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from sumac._call import pause_before
 from sumac._client import Client
 from sumac._errors import (
     CancelledError,
@@ -15,6 +14,7 @@ from sumac._errors import (
     SumacError,
     UnavailableError,
 )
+from sumac._rpcs import pause_before
 from sumac._settings import DEFAULT_RETRIES, ClientOptions
 
 T = TypeVar("T")
