@@ -1,9 +1,10 @@
-# Each folder uses only those before it. backend/, which is only headers, comes before cpu/.
+# Each folder uses only those before it.
 add_subdirectory(tensor)
 add_subdirectory(ops)
 add_subdirectory(plan)
 add_subdirectory(reference)
 add_subdirectory(codecs)
+add_subdirectory(backend)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 add_subdirectory(sweep)

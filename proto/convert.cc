@@ -292,6 +292,20 @@ bool WantsValueLists(const v1::ReduceRequest& message) {
   return message.return_values() || (HasValueList(message.tensor()) && !message.has_partial());
 }
 
+void PhasesToProto(const Phases& phases, v1::Phases& message) {
+  message.set_receive_seconds(phases.receive);
+  message.set_queue_seconds(phases.queue);
+  message.set_read_seconds(phases.read);
+  message.set_decode_seconds(phases.decode);
+  message.set_compute_seconds(phases.compute);
+  message.set_send_seconds(phases.send);
+}
+
+Phases PhasesFromProto(const v1::Phases& message) {
+  return {message.receive_seconds(), message.queue_seconds(),   message.read_seconds(),
+          message.decode_seconds(),  message.compute_seconds(), message.send_seconds()};
+}
+
 void OutcomeHeadToProto(const Outcome& outcome, v1::ReduceResponse& message) {
   for (const Tensor& result : outcome.results) SpecToProto(result.spec, *message.add_results());
   message.set_device(ToProto(outcome.device));
@@ -312,7 +326,8 @@ void OutcomeToProto(Outcome outcome, bool value_lists, v1::ReduceResponse& messa
 absl::StatusOr<Outcome> OutcomeHeadFromProto(const v1::ReduceResponse& message,
                                              std::span<const std::byte> output) {
   Outcome outcome{.queue_seconds = message.queue_seconds(),
-                  .compute_seconds = message.compute_seconds()};
+                  .compute_seconds = message.compute_seconds(),
+                  .phases = PhasesFromProto(message.phases())};
   ABSL_ASSIGN_OR_RETURN(outcome.device, DeviceFromProto(message.device()));
   outcome.results.reserve(message.results_size());
   for (const v1::Tensor& tensor : message.results()) {

@@ -24,6 +24,8 @@
 namespace sumac {
 
 inline constexpr int kMaxBatchItems = 4096;
+// In one contribution to an accumulator.
+inline constexpr int kMaxContributedTensors = 65536;
 // The most `data` in a message that ReduceStream sends, and a good size for one that it is sent.
 inline constexpr int64_t kPieceBytes = int64_t{1} << 20;
 
@@ -77,6 +79,9 @@ std::optional<PartialOptions> PartialFromProto(const v1::ReduceRequest& message)
 
 // Whether the results are to fill their lists of values too.
 bool WantsValueLists(const v1::ReduceRequest& message);
+
+void PhasesToProto(const Phases& phases, v1::Phases& message);
+Phases PhasesFromProto(const v1::Phases& message);
 
 // Moves the results' elements into the message.
 void OutcomeToProto(Outcome outcome, bool value_lists, v1::ReduceResponse& message);

@@ -95,6 +95,33 @@ absl::Status CheckKnownFields(const v1::GetTensorRequest& message) {
   return CheckOwnFields(message.output(), "output");
 }
 
+absl::Status CheckKnownFields(const v1::CreateAccumulatorRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
+  ABSL_RETURN_IF_ERROR(CheckPiece(message.shared_data()));
+  return CheckKnownFields(message.reduction());
+}
+
+absl::Status CheckKnownFields(const v1::OpenAccumulatorRequest& message) {
+  return CheckOwnFields(message, "the request");
+}
+
+absl::Status CheckKnownFields(const v1::ContributeRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "a message of the stream"));
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message.accumulator(), "accumulator"));
+  for (const v1::NamedTensor& named : message.tensors()) {
+    ABSL_RETURN_IF_ERROR(CheckOwnFields(named, "an entry of tensors"));
+    ABSL_RETURN_IF_ERROR(CheckOwnFields(named.decoding(), "decoding"));
+    ABSL_RETURN_IF_ERROR(CheckTensor(named.tensor()));
+    ABSL_RETURN_IF_ERROR(CheckKnownFields(named.source()));
+  }
+  return CheckPiece(message.shared_data());
+}
+
+absl::Status CheckKnownFields(const v1::ReadAccumulatorRequest& message) {
+  ABSL_RETURN_IF_ERROR(CheckOwnFields(message, "the request"));
+  return CheckOwnFields(message.accumulator(), "accumulator");
+}
+
 absl::Status CheckKnownFields(const v1::DeleteTensorRequest& message) {
   return CheckOwnFields(message, "the request");
 }

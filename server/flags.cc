@@ -133,6 +133,8 @@ void AddFlags(CLI::App& app, Flags& flags) {
       Secret(flags.tls_client_ca));
   Add(app, "token-file", "FILE", "Calls need one of these bearer tokens, one a line [none]",
       Secret(flags.token_file));
+  Add(app, "callers", "FILE", "Calls need the token of one of these named callers, in JSON [none]",
+      Secret(flags.callers));
   Add(app, "threads", "COUNT", "CPU workers [the cores that it may use]",
       Count(flags.engine.threads, 1, 4096));
   Add(app, "cuda", "MODE", "auto, off, or required: exit if no GPU is usable [auto]",
@@ -229,6 +231,9 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, const char* const* arg
   }
   if (!flags.tls_client_ca.empty() && flags.tls_cert.empty()) {
     return absl::InvalidArgumentError("--tls-client-ca needs TLS; give --tls-cert and --tls-key");
+  }
+  if (!flags.token_file.empty() && !flags.callers.empty()) {
+    return absl::InvalidArgumentError("--callers has the tokens itself; leave --token-file out");
   }
   // Clients read the same variable.
   if (flags.shared_memory == "off") flags.shared_memory.clear();

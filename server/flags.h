@@ -19,12 +19,13 @@ struct Flags {
   std::string listen = "127.0.0.1:50051";
   // Empty for a private server that has been given none.
   std::string metrics_listen = "127.0.0.1:9464";
-  // These five are empty if they are not in use.
+  // These six are empty if they are not in use.
   std::string health_listen;
   std::string tls_cert;
   std::string tls_key;
   std::string tls_client_ca;
   std::string token_file;
+  std::string callers;
   EngineOptions engine;
   int64_t memory_limit = 0;
   int64_t store_limit = 0;
@@ -42,6 +43,8 @@ struct Flags {
   Clock::duration drain_timeout = std::chrono::seconds(20);
   std::optional<Clock::duration> max_connection_age;
   Clock::duration slow_call_time = std::chrono::seconds(1);
+
+  bool needs_tokens() const { return !token_file.empty() || !callers.empty(); }
 };
 
 // Nothing if --help or --version has been answered on standard output. Fails with InvalidArgument,

@@ -54,7 +54,7 @@ struct Runtime {
   SharedMemory shared_memory;
   // Opens the files that would hold a CPU worker for long, one at a time.
   ThreadPool slow_files{1};
-  Tokens tokens{!flags.token_file.empty()};
+  Tokens tokens{flags.needs_tokens()};
   MemoryBudget budget;
   TensorStore store;
   ReadGate gate;

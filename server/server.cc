@@ -33,6 +33,7 @@ constexpr int kLargestProbe = 4096;
 struct Route {
   const char* path;
   std::shared_ptr<Call> (*new_call)(const CallSite&);
+  Audience audience = Audience::kMembers;
 };
 
 constexpr Route kRoutes[] = {
@@ -43,10 +44,14 @@ constexpr Route kRoutes[] = {
     {"/sumac.v1.ReducerService/Finish", NewFinish},
     {"/sumac.v1.ReducerService/PutTensor", NewPutTensor},
     {"/sumac.v1.ReducerService/GetTensor", NewGetTensor},
+    {"/sumac.v1.ReducerService/CreateAccumulator", NewCreateAccumulator},
+    {"/sumac.v1.ReducerService/OpenAccumulator", NewOpenAccumulator, Audience::kContributorsToo},
+    {"/sumac.v1.ReducerService/Contribute", NewContribute, Audience::kContributorsToo},
+    {"/sumac.v1.ReducerService/ReadAccumulator", NewReadAccumulator},
     {"/sumac.v1.ReducerService/DeleteTensor", NewDeleteTensor},
     {"/sumac.v1.ReducerService/ListTensors", NewListTensors},
     {"/sumac.v1.ReducerService/DescribeFile", NewDescribeFile},
-    {"/sumac.v1.ReducerService/GetServerInfo", NewGetServerInfo},
+    {"/sumac.v1.ReducerService/GetServerInfo", NewGetServerInfo, Audience::kContributorsToo},
     {"/inference.GRPCInferenceService/ServerLive", NewServerLive},
     {"/inference.GRPCInferenceService/ServerReady", NewServerReady},
     {"/inference.GRPCInferenceService/ModelReady", NewModelReady},
@@ -58,8 +63,10 @@ constexpr Route kRoutes[] = {
     {"/inference.GRPCInferenceService/SystemSharedMemoryStatus", NewSystemSharedMemoryStatus},
     {"/inference.GRPCInferenceService/SystemSharedMemoryUnregister",
      NewSystemSharedMemoryUnregister},
-    {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo},
-    {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo},
+    {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo,
+     Audience::kContributorsToo},
+    {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", NewServerReflectionInfo,
+     Audience::kContributorsToo},
 };
 
 // Registers its methods as generated code does, but each as a two-way stream of raw bytes.
@@ -76,7 +83,8 @@ class RawService final : public grpc::Service {
       MarkMethodRawCallback(
           index++, new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>(
                        [&runtime, &route, name, &series](grpc::CallbackServerContext* context) {
-                         return Call::Begin(route.new_call({runtime, name, series, context}));
+                         return Call::Begin(
+                             route.new_call({runtime, name, series, context, route.audience}));
                        }));
     }
   }
@@ -187,7 +195,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Flags& flags) {
       .With("tls", flags.tls_cert.empty()        ? "off"
                    : flags.tls_client_ca.empty() ? "on"
                                                  : "mutual")
-      .With("tokens", flags.token_file.empty() ? "off" : "on")
+      .With("tokens", flags.needs_tokens() ? "on" : "off")
       .With("shared_memory", server->runtime_->shared_memory.path())
       .With("health", server->health_address_);
   WarnIfExposed(*server->runtime_);

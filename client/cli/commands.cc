@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/accumulators.h"
 #include "client/cli/flag_values.h"
 #include "client/cli/inputs.h"
 #include "client/cli/operands.h"
@@ -95,7 +96,12 @@ absl::Status Put(const Client& client, const Options& options, Output& output) {
 
 absl::Status List(const Client& client, const Options& options, Output& output) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<StoredInfo> tensors, client.List(options.call));
-  output.List(tensors);
+  const absl::StatusOr<std::vector<AccumulatorInfo>> accumulators =
+      client.ListAccumulators(options.call);
+  // An older server has none, and refuses the question.
+  if (!accumulators.ok() && !absl::IsInvalidArgument(accumulators.status()))
+    return accumulators.status();
+  output.List(tensors, accumulators.value_or(std::vector<AccumulatorInfo>()));
   return absl::OkStatus();
 }
 
@@ -138,7 +144,7 @@ absl::StatusOr<std::vector<std::string>> DimensionNames(const Client& client,
   const auto is_number = [](const std::string& word) { return ParseInteger(word).ok(); };
   const bool numbers = std::ranges::all_of(options.axis_words, is_number) &&
                        std::ranges::all_of(options.window_words, is_number, &WindowWords::axis);
-  if (numbers || options.input.stored || options.input.file == "-")
+  if (numbers || options.input.stored || options.input.file == "-" || options.input.file.empty())
     return std::vector<std::string>();
   ABSL_ASSIGN_OR_RETURN(const Input input, Input::Open(options));
   ABSL_ASSIGN_OR_RETURN(const FileEntry entry, input.Find(client));
@@ -195,6 +201,14 @@ absl::StatusOr<ExitStatus> Run(const Options& asked, std::ostream& out) {
       return ExitStatusOf(Get(client, options, *output));
     case Command::kPut:
       return ExitStatusOf(Put(client, options, *output));
+    case Command::kAccumulator:
+      return ExitStatusOf(MakeAccumulator(client, options, *output));
+    case Command::kAdd:
+      return ExitStatusOf(AddToAccumulator(client, options, *output));
+    case Command::kResult:
+      return ExitStatusOf(ShowAccumulated(client, options, *output));
+    case Command::kExport:
+      return ExitStatusOf(ExportAccumulator(client, options, *output));
     case Command::kList:
       return ExitStatusOf(List(client, options, *output));
     case Command::kDelete:

@@ -12,7 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "client/cli/flag_kinds.h"
 #include "client/cli/flag_values.h"
+#include "client/cli/load_flags.h"
 #include "core/ops/descriptor.h"
 
 namespace sumac::cli {
@@ -22,49 +24,6 @@ constexpr const char* kFileHelp =
     "A local .npy, .npz, .safetensors, netCDF or HDF5 file, a Zarr store, a model's folder, or - "
     "for "
     "a JSON nested array on standard input";
-
-// Adds a flag whose value `parse` reads, and `set` takes. Repeats of a list are joined with commas.
-template <class Value, class Set>
-CLI::Option* AddSetter(CLI::App& app, const std::string& names, const std::string& form,
-                       absl::StatusOr<Value> (*parse)(std::string_view), const std::string& help,
-                       Set set) {
-  const auto read = [set, parse,
-                     flag = names.substr(0, names.find(','))](const CLI::results_t& texts) {
-    absl::StatusOr<Value> value = parse(absl::StrJoin(texts, ","));
-    if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
-    set(*std::move(value));
-    return true;
-  };
-  CLI::Option* option = app.add_option(names, CLI::callback_t(read), help)->type_name(form);
-  return form.ends_with("...") ? option->take_all() : option;
-}
-
-// The same into `target`.
-template <class Target, class Value>
-CLI::Option* AddValue(CLI::App& app, const std::string& names, const std::string& form,
-                      Target& target, absl::StatusOr<Value> (*parse)(std::string_view),
-                      const std::string& help) {
-  return AddSetter(app, names, form, parse, help,
-                   [&target](Value value) { target = std::move(value); });
-}
-
-CLI::Option* AddText(CLI::App& app, const std::string& names, const std::string& form,
-                     std::string& target, const std::string& help) {
-  constexpr auto kNotEmpty = +[](std::string_view text) -> absl::StatusOr<std::string> {
-    if (text.empty()) return absl::InvalidArgumentError("the value is empty");
-    return std::string(text);
-  };
-  return AddValue(app, names, form, target, kNotEmpty, help);
-}
-
-// Reads one of `kNames`, which are in the order of the enum.
-template <class Enum, const auto& kNames>
-absl::StatusOr<Enum> ParseChoice(std::string_view text) {
-  const auto found = std::ranges::find(kNames, text);
-  if (found != kNames.end()) return static_cast<Enum>(found - kNames.begin());
-  return absl::InvalidArgumentError(
-      absl::StrCat("'", text, "' is not one of ", absl::StrJoin(kNames, ", ")));
-}
 
 void AddAccessFlags(CLI::App& app, ClientOptions& client) {
   app.add_flag("--tls", client.tls, "Use TLS; each of the next four implies it");
@@ -189,8 +148,7 @@ void AddJoinFlags(CLI::App& app, InputOptions& input) {
   });
 }
 
-void AddInputFlags(CLI::App& app, Options& options) {
-  AddElementFlags(app, options);
+void AddRuleFlags(CLI::App& app, Options& options) {
   app.add_flag("--skip-nan", options.reduction.skip_nan, "Leave NaNs out");
   AddValue(app, "--ddof", "N", options.reduction.ddof, ParseInteger,
            "variance and std divide by the count less N");
@@ -252,9 +210,9 @@ void AddQuestionFlags(CLI::App& app, Options& options) {
            "For histogram: even bins, such as 0:8:64, or their edges");
 }
 
-void AddQueryFlags(CLI::App& app, Options& options) {
+void AddReductionFlags(CLI::App& app, Options& options) {
   Reduction& reduction = options.reduction;
-  AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + OpNames())->required();
+  AddValue(app, "--op,--ops", "OP,...", reduction.ops, ParseOps, "Any of " + OpNames());
   AddValue(app, "--axes,--axis", "AXIS,...", options.axis_words, ParseAxisWords,
            "The axes to reduce, by number or by name; negative ones from the end; by default all");
   app.add_flag("--keep-dims,--keepdims", reduction.keep_dims, "Keep reduced axes, with size 1");
@@ -265,7 +223,13 @@ void AddQueryFlags(CLI::App& app, Options& options) {
   AddValue(app, "--result-quantization", "SCALE[,ZERO_POINT]", reduction.result_quantization,
            ParseQuantization, "Give a quantized input's results as codes");
   AddQuestionFlags(app, options);
-  AddInputFlags(app, options);
+}
+
+void AddQueryFlags(CLI::App& app, Options& options) {
+  AddReductionFlags(app, options);
+  app.get_option("--op")->required();
+  AddElementFlags(app, options);
+  AddRuleFlags(app, options);
   AddJoinFlags(app, options.input);
 }
 
@@ -328,7 +292,8 @@ void AddStatsFlags(CLI::App& app, Options& options) {
   AddOperandFlags(app, "--against", "OTHER", stats.against,
                   "Show the figures of FILE less OTHER, the tensors that moved most first");
   AddValueFlags(app, options.reduction);
-  AddInputFlags(app, options);
+  AddElementFlags(app, options);
+  AddRuleFlags(app, options);
   app.footer(
       "With --stored and no FILE, shows every stored tensor. The exit status is 3 if a tensor "
       "holds NaN or infinity, else 4 if one was skipped or could not be compared, or there was a "
@@ -348,13 +313,17 @@ void AddGetFlags(CLI::App& app, Options& options) {
   app.footer("Example: sumac get --remote sst.nc --name sst --slice 0");
 }
 
+void AddKeepingFlags(CLI::App& app, Options& options) {
+  app.add_flag("--overwrite", options.put.overwrite, "Replace whatever has the same name");
+  AddValue(app, "--ttl", "SECONDS", options.put.ttl, ParseSeconds,
+           "How long to keep it; by default until it is deleted");
+}
+
 void AddPutFlags(CLI::App& app, Options& options) {
   AddText(app, "NAME", "", options.put_name, "The name to store it under")->required();
   AddElementFlags(app, options);
   AddJoinFlags(app, options.input);
-  app.add_flag("--overwrite", options.put.overwrite, "Replace a tensor of the same name");
-  AddValue(app, "--ttl", "SECONDS", options.put.ttl, ParseSeconds,
-           "How long to keep it; by default until it is deleted");
+  AddKeepingFlags(app, options);
   AddValue(app, "--device", "cpu|cuda", options.put.device, ParseDevice, "Whose memory holds it");
 }
 
@@ -368,49 +337,42 @@ void AddDeleteFlags(CLI::App& app, Options& options) {
           "Delete the one tensor only if it has not been replaced");
 }
 
-void AddLoadFlags(CLI::App& app, Options& options) {
-  load::Options& load = options.load;
-  AddValue(app, "--op,--ops", "OP,...", load.reduction.ops, ParseOps, "By default sum");
-  AddValue(app, "--dtype", "DTYPE", load.input.dtype, ParseDType, "By default float32");
-  AddValue(app, "--shape", "SIZE,...", load.input.shape, ParseShape,
-           "One shape; by default 1024,1024")
-      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-  AddValue(app, "--axes,--axis", "AXIS,...", load.reduction.axes, ParseAxes, "By default all");
-  app.add_flag("--skip-nan", load.reduction.skip_nan, "Send some NaNs, to be left out");
-  AddValue(app, "--quantization", "SCALE[,ZERO_POINT]", load.input.quantization, ParseQuantization,
-           "Send int8, uint8 or int16 elements as codes");
-  AddValue(app, "--device", "cpu|cuda", load.device, ParseDevice,
-           "Where to reduce and store; by default the server chooses");
-  AddValue(app, "--mode", "unary|stream|batch|stored|shared", load.mode,
-           ParseChoice<load::Mode, load::kModeNames>, "How tensors travel; by default unary");
-  AddValue(app, "--batch-size", "N", load.batch_size, ParseInteger,
-           "Tensors in a batch; by default 64, or what fits in 16 MiB");
-  AddValue(app, "--inputs", "N", load.inputs, ParseInteger,
-           "Different tensors to send in turn; by default 2 to 64, by their size");
-  AddValue(app, "--concurrency", "N", load.concurrency, ParseInteger,
-           "Closed loop: callers that each wait for their answer; by default 8");
-  AddValue(app, "--rate", "PER_SECOND", load.rate, ParseNumber,
-           "Open loop: send at this rate, however slow the answers");
-  AddValue(app, "--arrivals", "even|poisson", load.arrivals,
-           ParseChoice<load::Arrivals, load::kArrivalsNames>,
-           "How an open loop spaces its requests; by default even");
-  AddValue(app, "--max-in-flight", "N", load.max_in_flight, ParseInteger,
-           "Further requests of an open loop wait, which counts as latency; by default 4096");
-  AddValue(app, "--connections", "N", load.connections, ParseInteger,
-           "To each replica; by default 4");
-  AddValue(app, "--duration", "SECONDS", load.duration, ParseSeconds,
-           "How long to measure; by default 10");
-  AddValue(app, "--warmup", "SECONDS", load.warmup, ParseSeconds,
-           "How long to send before measuring; by default 0");
-  AddValue(app, "--max-p99", "SECONDS", load.max_p99, ParseSeconds,
-           "Fail if the 99th percentile of latency is over this, such as 20ms");
-  AddValue(app, "--max-error-rate", "SHARE", load.max_error_rate, ParseShare,
-           "Fail if more requests fail than this, such as 0.001 or 0.1%");
-  app.add_flag("--sweep", load.sweep,
-               "Find the highest rate that meets --max-p99, starting from --rate or 100");
-  AddValue(app, "--max-rate", "PER_SECOND", load.max_rate, ParseNumber, "Where a sweep stops");
-  AddText(app, "--report", "FILE.html", load.report, "Write a page with plots");
-  app.footer("Example: sumac load --op sum --shape 1024,1024 --axes 1 --rate 100 --duration 10");
+void AddAccumulatorFlags(CLI::App& app, Options& options) {
+  AddText(app, "NAME", "", options.put_name, "The name to give it")->required();
+  AddReductionFlags(app, options);
+  AddRuleFlags(app, options);
+  const auto any = +[](std::string_view text) { return absl::StatusOr<std::string>(text); };
+  AddSetter(app, "--state", "FILE.state", any, "In place of all those: restore what export saved",
+            [&options](std::string path) { options.state_files = {std::move(path)}; });
+  AddKeepingFlags(app, options);
+  app.footer("Example: sumac accumulator round-7 --op mean --noop-with-empty-axes --ttl 10m");
+}
+
+void AddAccumulatorName(CLI::App& app, Options& options) {
+  AddText(app, "NAME", "", options.put_name, "An accumulator")->required();
+  AddText(app, "--accumulator-version", "VERSION", options.accumulator.version,
+          "Fail if the name now holds another");
+}
+
+void AddAddFlags(CLI::App& app, Options& options) {
+  AddAccumulatorName(app, options);
+  AddElementFlags(app, options);
+  app.get_option("FILE")->required();
+  AddValue(app, "--weight", "NUMBER", options.accumulator.weight, ParseNumber,
+           "Weigh all its elements by this");
+  AddText(app, "--id", "ID", options.accumulator.id, "Count it once, however often it is sent");
+  app.footer("Without --name, all tensors of FILE are added, each under its own name.");
+}
+
+void AddResultFlags(CLI::App& app, Options& options) {
+  AddAccumulatorName(app, options);
+  AddText(app, "--name", "TENSOR", options.input.name, "Only this one of its tensors");
+  AddText(app, "--out", "FILE", options.out, "Save one tensor as .npy, or all as .safetensors");
+}
+
+void AddExportFlags(CLI::App& app, Options& options) {
+  AddAccumulatorName(app, options);
+  AddStateOut(app, options);
 }
 
 struct CommandRow {
@@ -432,8 +394,13 @@ constexpr CommandRow kCommands[] = {
      AddDescribeFlags},
     {Command::kGet, "get", "Show or save the decoded elements of a tensor", AddGetFlags},
     {Command::kPut, "put", "Store a tensor on the server", AddPutFlags},
-    {Command::kList, "list", "List the stored tensors", nullptr},
-    {Command::kDelete, "delete", "Delete stored tensors", AddDeleteFlags},
+    {Command::kAccumulator, "accumulator", "Make one result that many senders add to",
+     AddAccumulatorFlags},
+    {Command::kAdd, "add", "Add tensors to an accumulator", AddAddFlags},
+    {Command::kResult, "result", "Show or save an accumulator's results", AddResultFlags},
+    {Command::kExport, "export", "Save an accumulator, to be restored later", AddExportFlags},
+    {Command::kList, "list", "List the stored tensors and accumulators", nullptr},
+    {Command::kDelete, "delete", "Delete stored tensors and accumulators", AddDeleteFlags},
     {Command::kInfo, "info", "Show the server's version, devices and limits", nullptr},
     {Command::kHealth, "health", "Succeed if the server is serving", nullptr},
     {Command::kLoad, "load", "Measure throughput and latency, checking every answer", AddLoadFlags},
@@ -502,7 +469,7 @@ absl::StatusOr<std::optional<Options>> ParseFlags(int argc, const char* const* a
   }
   if (options.command == Command::kLoad) {
     options.load.timeout = options.call.timeout;
-    const absl::Status settled = load::Settle(options.load);
+    const absl::Status settled = SettleLoad({argv, argv + argc}, options.load);
     if (!settled.ok()) return UsageError(app, settled.message());
   }
   if (options.client.target.empty()) options.client.target = DefaultTarget(options);

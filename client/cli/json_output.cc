@@ -120,6 +120,17 @@ Json EntryJson(const FileEntry& entry) {
   return json;
 }
 
+Json AccumulatorJson(const AccumulatorInfo& info) {
+  return {
+      {"name", info.name},
+      {"version", info.version},
+      {"ops", ArrayOf(info.ops, OpName)},
+      {"contributions", info.contributions},
+      {"total_weight", info.total_weight},
+      {"size_bytes", info.size_bytes},
+      {"expires_in_seconds", info.expires_in_seconds ? Json(*info.expires_in_seconds) : Json()}};
+}
+
 class JsonOutput final : public Output {
  public:
   explicit JsonOutput(std::ostream& out) : out_(out) {}
@@ -163,8 +174,38 @@ class JsonOutput final : public Output {
 
   void Stored(const StoredInfo& tensor) override { Write(StoredJson(tensor)); }
 
-  void List(std::span<const StoredInfo> tensors) override {
-    Write({{"tensors", ArrayOf(tensors, StoredJson)}});
+  void List(std::span<const StoredInfo> tensors,
+            std::span<const AccumulatorInfo> accumulators) override {
+    Json all = {{"tensors", ArrayOf(tensors, StoredJson)}};
+    if (!accumulators.empty()) all["accumulators"] = ArrayOf(accumulators, AccumulatorJson);
+    Write(all);
+  }
+
+  void Made(const AccumulatorInfo& accumulator) override { Write(AccumulatorJson(accumulator)); }
+
+  void Added(const std::string& /*accumulator*/, bool counted) override {
+    Write({{"counted", counted}});
+  }
+
+  void Totals(Accumulated all, const std::string& path) override {
+    Json head = AccumulatorJson(all.info);
+    head["ids"] = all.ids;
+    if (!path.empty()) {
+      head["path"] = path;
+      return Write(head);
+    }
+    std::string unclosed = Dump(head);
+    unclosed.pop_back();
+    out_ << unclosed << R"(,"tensors":{)";
+    for (const char* between = ""; const auto& [name, tensors] : all.tensors) {
+      out_ << std::exchange(between, ",") << Dump(Json(name)) << ':';
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        out_ << (i == 0 ? "{\"" : ",\"") << OpName(all.info.ops[i]) << "\":";
+        WriteTensor(tensors[i], "", Json::object());
+      }
+      out_ << '}';
+    }
+    out_ << "}}\n";
   }
 
   void Deleted(std::span<const std::string> names) override {

@@ -66,6 +66,10 @@ bool Options::HasOperands() const { return std::ranges::any_of(operands, &Operan
 
 absl::Status CheckOptions(const Options& options) {
   ABSL_RETURN_IF_ERROR(CheckOperands(options));
+  if (options.command == Command::kAccumulator &&
+      options.reduction.ops.empty() == options.state_files.empty()) {
+    return absl::InvalidArgumentError("give --op, or the --state that export saved");
+  }
   if (options.command == Command::kStats) return CheckStats(options);
   return CheckOpsHaveTheirFlags(options.reduction);
 }

@@ -27,6 +27,10 @@ enum class Command : uint8_t {
   kDescribe,
   kGet,
   kPut,
+  kAccumulator,
+  kAdd,
+  kResult,
+  kExport,
   kList,
   kDelete,
   kInfo,
@@ -100,6 +104,13 @@ struct StatsOptions {
   OperandOptions against;
 };
 
+// For the commands that use an accumulator.
+struct AccumulatorOptions {
+  std::string version;
+  std::optional<double> weight;
+  std::string id;
+};
+
 struct Options {
   Command command = Command::kHealth;
   ClientOptions client;
@@ -119,11 +130,13 @@ struct Options {
   // For `partial`: both or neither.
   std::optional<Shape> origin;
   std::optional<Shape> whole_shape;
-  // For `merge` and `finish`.
+  // For `merge`, `finish` and `accumulator`.
   std::vector<std::string> state_files;
 
+  // These two are also an accumulator's.
   std::string put_name;
   PutOptions put;
+  AccumulatorOptions accumulator;
   std::vector<std::string> delete_names;
 
   StatsOptions stats;

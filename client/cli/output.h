@@ -42,7 +42,12 @@ class Output {
   // `path` is where they were saved, or empty.
   virtual void Fetched(const Elements& elements, const std::string& path) = 0;
   virtual void Stored(const StoredInfo& tensor) = 0;
-  virtual void List(std::span<const StoredInfo> tensors) = 0;
+  virtual void List(std::span<const StoredInfo> tensors,
+                    std::span<const AccumulatorInfo> accumulators) = 0;
+  virtual void Made(const AccumulatorInfo& accumulator) = 0;
+  virtual void Added(const std::string& accumulator, bool counted) = 0;
+  // `path` is where they were all saved, or empty.
+  virtual void Totals(Accumulated all, const std::string& path) = 0;
   virtual void Deleted(std::span<const std::string> names) = 0;
   virtual void Info(const ServerInfo& info) = 0;
   virtual void Health(bool serving) = 0;

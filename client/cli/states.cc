@@ -18,20 +18,6 @@
 namespace sumac::cli {
 namespace {
 
-absl::Status CheckStateOut(const std::string& out) {
-  if (out == "-") return absl::InvalidArgumentError("--out is -, but a state is saved to a file");
-  return CheckOutput("--out", out, "a state of Sumac's", {".state"});
-}
-
-absl::Status SaveState(const Buffer& state, const std::string& path, Output& output) {
-  ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
-  ABSL_RETURN_IF_ERROR(
-      file.Write({reinterpret_cast<const char*>(state.data()), state.span().size()}));
-  ABSL_RETURN_IF_ERROR(OutputFile::Commit({&file, 1}));
-  output.SavedState(path, state.size());
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<StateView>> OpenStates(const Options& options) {
   std::vector<StateView> states;
   for (const std::string& path : options.state_files) {
@@ -54,6 +40,20 @@ absl::Status WithFileName(const absl::Status& status, const Options& options) {
 }
 
 }  // namespace
+
+absl::Status CheckStateOut(const std::string& out) {
+  if (out == "-") return absl::InvalidArgumentError("--out is -, but a state is saved to a file");
+  return CheckOutput("--out", out, "a state of Sumac's", {".state"});
+}
+
+absl::Status SaveState(const Buffer& state, const std::string& path, Output& output) {
+  ABSL_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
+  ABSL_RETURN_IF_ERROR(
+      file.Write({reinterpret_cast<const char*>(state.data()), state.span().size()}));
+  ABSL_RETURN_IF_ERROR(OutputFile::Commit({&file, 1}));
+  output.SavedState(path, state.size());
+  return absl::OkStatus();
+}
 
 absl::Status Partial(const Client& client, const Options& options, Output& output) {
   ABSL_RETURN_IF_ERROR(CheckStateOut(options.out));

@@ -14,6 +14,10 @@ absl::Status Partial(const Client& client, const Options& options, Output& outpu
 absl::Status Merge(const Client& client, const Options& options, Output& output);
 absl::Status Finish(const Client& client, const Options& options, Output& output);
 
+// For --out, where that is a state's file.
+absl::Status CheckStateOut(const std::string& out);
+absl::Status SaveState(const Buffer& state, const std::string& path, Output& output);
+
 }  // namespace sumac::cli
 
 #endif  // SUMAC_CLIENT_CLI_STATES_H_

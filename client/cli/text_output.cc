@@ -147,7 +147,8 @@ std::string ValueText(const Attribute& attribute) {
   return Escaped(attribute.is_list ? absl::StrCat("[", text, "]") : text + attribute.json);
 }
 
-std::string ExpiryText(const StoredInfo& tensor) {
+template <class Info>
+std::string ExpiryText(const Info& tensor) {
   if (!tensor.expires_in_seconds) return "never";
   const absl::Duration left =
       absl::Ceil(absl::Seconds(*tensor.expires_in_seconds), absl::Seconds(1));
@@ -229,7 +230,8 @@ class TextOutput final : public Output {
          << Escaped(tensor.version) << '\n';
   }
 
-  void List(std::span<const StoredInfo> tensors) override {
+  void List(std::span<const StoredInfo> tensors,
+            std::span<const AccumulatorInfo> accumulators) override {
     std::vector<Row> table = {{"name", "shape", "dtype", "size", "device", "expires", "version"}};
     for (const StoredInfo& tensor : tensors) {
       table.push_back({Escaped(tensor.name), ShapeText(tensor.spec.shape), DTypeText(tensor.spec),
@@ -237,6 +239,39 @@ class TextOutput final : public Output {
                        ExpiryText(tensor), Escaped(tensor.version)});
     }
     WriteTable(table, "<<<><<<", out_);
+    if (accumulators.empty()) return;
+    table = {{"accumulator", "ops", "contributions", "weight", "size", "expires", "version"}};
+    for (const AccumulatorInfo& each : accumulators) {
+      table.push_back({Escaped(each.name), NamesText(each.ops, OpName),
+                       absl::StrCat(each.contributions), absl::StrCat(each.total_weight),
+                       SizeText(each.size_bytes), ExpiryText(each), Escaped(each.version)});
+    }
+    out_ << '\n';
+    WriteTable(table, "<<>>><<", out_);
+  }
+
+  void Made(const AccumulatorInfo& accumulator) override {
+    out_ << "made " << Escaped(accumulator.name) << ", version " << Escaped(accumulator.version)
+         << '\n';
+  }
+
+  void Added(const std::string& accumulator, bool counted) override {
+    out_ << (counted ? "added to " : "that id was already in ") << Escaped(accumulator) << '\n';
+  }
+
+  void Totals(Accumulated all, const std::string& path) override {
+    if (!path.empty()) {
+      out_ << "saved the results of " << all.info.contributions << " contributions to "
+           << Escaped(path) << '\n';
+      return;
+    }
+    for (auto& [name, tensors] : all.tensors) {
+      if (all.tensors.size() > 1) out_ << Escaped(name) << ":\n";
+      std::vector<OpResult> results;
+      for (Tensor& tensor : tensors)
+        results.push_back({all.info.ops[results.size()], std::move(tensor)});
+      Results(results);
+    }
   }
 
   void Deleted(std::span<const std::string> names) override {

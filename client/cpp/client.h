@@ -72,7 +72,30 @@ class Client {
   absl::StatusOr<Elements> Get(const ServerElements& elements,
                                const CallOptions& options = {}) const;
 
-  // Fails with NotFound if no stored tensor has that name.
+  // Makes one result that many senders add to. Of `put`, only `overwrite` and `ttl` count.
+  absl::StatusOr<AccumulatorInfo> CreateAccumulator(std::string_view name,
+                                                    const AccumulatorQuery& query,
+                                                    const PutOptions& put = {},
+                                                    const CallOptions& options = {}) const;
+  // The same from what ExportAccumulator gave.
+  absl::StatusOr<AccumulatorInfo> RestoreAccumulator(std::string_view name, const StateView& state,
+                                                     const PutOptions& put = {},
+                                                     const CallOptions& options = {}) const;
+  absl::StatusOr<AccumulatorInfo> OpenAccumulator(std::string_view name,
+                                                  const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<AccumulatorInfo>> ListAccumulators(
+      const CallOptions& options = {}) const;
+
+  // Adds it whole or not at all. Gives false if this caller's id has been counted before.
+  absl::StatusOr<bool> Contribute(const StoredInput& accumulator, const Contribution& contribution,
+                                  const CallOptions& options = {}) const;
+  // Fails with FailedPrecondition before the first contribution.
+  absl::StatusOr<Accumulated> ReadAccumulator(const StoredInput& accumulator,
+                                              const CallOptions& options = {}) const;
+  absl::StatusOr<Buffer> ExportAccumulator(const StoredInput& accumulator,
+                                           const CallOptions& options = {}) const;
+
+  // Fails with NotFound if no stored tensor or accumulator has that name.
   absl::Status Delete(std::string_view name, const CallOptions& options = {}) const;
 
   // Deletes only that version, and fails with FailedPrecondition if the name holds another.
@@ -95,6 +118,8 @@ class Client {
   absl::StatusOr<bool> IsServing(const CallOptions& options = {}) const;
 
  private:
+  friend class Connection;
+
   std::shared_ptr<Connection> connection_;
 };
 

@@ -9,10 +9,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/client.h"
 #include "client/cpp/rpc.h"
 #include "client/cpp/target.h"
+#include "core/plan/phase_names.h"
 #include "proto/convert.h"
 #include "proto/regions.h"
 #include "utf8_validity.h"
@@ -53,6 +55,15 @@ bool NeverLeft(const grpc::Status& status) {
          std::ranges::any_of(kOpenings, [message = status.error_message()](const char* opening) {
            return message.starts_with(opening);
          });
+}
+
+double SendSecondsOf(const grpc::ClientContext& context) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto found = trailers.find(kSendTrailer);
+  double seconds = 0;
+  const bool given = found != trailers.end() &&
+                     absl::SimpleAtod({found->second.data(), found->second.size()}, &seconds);
+  return given ? seconds : 0;
 }
 
 Client::Client(const ClientOptions& options) : connection_(std::make_shared<Connection>(options)) {}

@@ -18,6 +18,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/channel.h"
+#include "client/cpp/client.h"
 #include "client/cpp/regions.h"
 #include "client/cpp/types.h"
 #include "grpcpp/grpcpp.h"
@@ -32,10 +33,15 @@ absl::Status CheckText(std::string_view field, std::string_view text);
 // Whether an RPC failed for want of a connection, so that no server has seen it.
 bool NeverLeft(const grpc::Status& status);
 
+// The phase `send` of a streamed reply, once its RPC has ended.
+double SendSecondsOf(const grpc::ClientContext& context);
+
 // What copies of a Client share. Thread-safe.
 class Connection {
  public:
   explicit Connection(const ClientOptions& options);
+
+  static Connection& Of(const Client& client) { return *client.connection_; }
 
  private:
   friend class Call;

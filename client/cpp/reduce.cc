@@ -274,6 +274,8 @@ class Batcher {
     }
     for (int i = 0; i < response->items_size(); ++i) {
       answers_[places_[i].index] = ReadItem(i, response->items(i));
+      if (auto& answer = answers_[places_[i].index]; answer.ok() && response->items(i).code() == 0)
+        answer->phases = PhasesFromProto(response->phases());
     }
     batch_.Clear();
     places_.clear();

@@ -109,8 +109,9 @@ class Results {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Finished> Finish(const Progress& progress) {
+  absl::StatusOr<Finished> Finish(const Progress& progress, const grpc::ClientContext& ended) {
     if (!outcome_ || progress.received < progress.to_receive) return Broken("has too few bytes");
+    outcome_->phases.send = SendSecondsOf(ended);
     return Finished{std::move(ops_), *std::move(outcome_)};
   }
 
@@ -148,7 +149,7 @@ class Exchange {
     const absl::Status status = rpc_.End();
     ABSL_RETURN_IF_ERROR(failure_);
     ABSL_RETURN_IF_ERROR(status);
-    return results_.Finish(progress_);
+    return results_.Finish(progress_, *rpc_.context());
   }
 
   // After Run. A source is read only once.
@@ -266,7 +267,7 @@ absl::StatusOr<Outcome> Download(const Call& call, Prepare prepare, const Reques
     ABSL_RETURN_IF_ERROR(taken);
     if (rpc.Reroute()) continue;
     ABSL_RETURN_IF_ERROR(status);
-    ABSL_ASSIGN_OR_RETURN(Finished finished, results.Finish(progress));
+    ABSL_ASSIGN_OR_RETURN(Finished finished, results.Finish(progress, *rpc.context()));
     return std::move(finished.outcome);
   }
 }
@@ -368,6 +369,25 @@ absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutT
                                                 SentTensors sent) {
   return Upload<v1::PutTensorResponse>(call, &v1::ReducerService::Stub::PrepareAsyncPutTensor, head,
                                        sent);
+}
+
+absl::StatusOr<v1::CreateAccumulatorResponse> StreamCreate(const Call& call,
+                                                           const v1::CreateAccumulatorRequest& head,
+                                                           SentTensors sent) {
+  return Upload<v1::CreateAccumulatorResponse>(
+      call, &v1::ReducerService::Stub::PrepareAsyncCreateAccumulator, head, sent);
+}
+
+absl::StatusOr<v1::ContributeResponse> StreamContribution(const Call& call,
+                                                          const v1::ContributeRequest& head,
+                                                          SentTensors sent) {
+  return Upload<v1::ContributeResponse>(call, &v1::ReducerService::Stub::PrepareAsyncContribute,
+                                        head, sent);
+}
+
+absl::StatusOr<Outcome> StreamRead(const Call& call, const v1::ReadAccumulatorRequest& request,
+                                   v1::ReduceResponse& head) {
+  return Download(call, &v1::ReducerService::Stub::PrepareAsyncReadAccumulator, request, {}, head);
 }
 
 }  // namespace sumac

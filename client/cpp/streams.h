@@ -27,6 +27,16 @@ absl::StatusOr<Elements> StreamGet(const Call& call, v1::GetTensorRequest reques
 absl::StatusOr<v1::PutTensorResponse> StreamPut(const Call& call, const v1::PutTensorRequest& head,
                                                 SentTensors sent);
 
+// Run CreateAccumulator, Contribute and ReadAccumulator. The last fills `head`.
+absl::StatusOr<v1::CreateAccumulatorResponse> StreamCreate(const Call& call,
+                                                           const v1::CreateAccumulatorRequest& head,
+                                                           SentTensors sent);
+absl::StatusOr<v1::ContributeResponse> StreamContribution(const Call& call,
+                                                          const v1::ContributeRequest& head,
+                                                          SentTensors sent);
+absl::StatusOr<Outcome> StreamRead(const Call& call, const v1::ReadAccumulatorRequest& request,
+                                   v1::ReduceResponse& head);
+
 }  // namespace sumac
 
 #endif  // SUMAC_CLIENT_CPP_STREAMS_H_

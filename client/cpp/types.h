@@ -215,6 +215,62 @@ struct StoredInfo {
   StoredInput input() const { return {name, version}; }
 };
 
+// What an accumulator asks of each tensor that is added. docs/accumulators.md explains it.
+struct AccumulatorQuery {
+  Reduction reduction;
+  Device device = Device::kAny;
+  // One that is on the server is fetched, since the accumulator keeps its own.
+  std::optional<Operand> weights = {};
+  std::optional<Operand> where = {};
+  std::optional<Operand> minus = {};
+  std::optional<Operand> groups = {};
+};
+
+// A caller that may only contribute gets only the name and the version.
+struct AccumulatorInfo {
+  std::string name;
+  std::string version;
+  std::vector<Op> ops;
+  int64_t contributions = 0;
+  double total_weight = 0;
+  int64_t size_bytes = 0;
+  std::optional<double> expires_in_seconds;
+
+  // Names this very accumulator.
+  StoredInput handle() const { return {name, version}; }
+};
+
+struct NamedInput {
+  // May be empty if it is a contribution's only tensor.
+  std::string name;
+  // A TensorView is sent.
+  std::variant<TensorView, ServerElements> input;
+  // For a TensorView.
+  std::optional<Decoding> decoding = {};
+};
+
+struct Contribution {
+  std::vector<NamedInput> tensors;
+  std::optional<double> weight = {};
+  // If it is empty one is made up, and so repeating the call counts it again.
+  std::string id = {};
+};
+
+// What an accumulator has come to.
+struct Accumulated {
+  struct Named {
+    std::string name;
+    // One for each of the ops.
+    std::vector<Tensor> results;
+  };
+
+  AccumulatorInfo info;
+  std::vector<Named> tensors;
+  // Of the contributions that count in them, sorted.
+  std::vector<std::string> ids;
+  Phases phases;
+};
+
 struct FileEntry {
   std::string name;
   // Of its values, once they are decoded; or why this tensor cannot be read.

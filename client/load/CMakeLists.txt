@@ -9,5 +9,6 @@ sumac_library(sumac_load_figures
 set_source_files_properties(json_report.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 sumac_library(sumac_load GRPC
-  SOURCES command.cc fleet.cc lookup.cc sender.cc stall_gate.cc watchdog.cc workload.cc
+  SOURCES command.cc file_work.cc fleet.cc lookup.cc props.cc sender.cc
+          stall_gate.cc watchdog.cc workload.cc
   DEPS sumac_load_figures sumac_client)

@@ -1,5 +1,6 @@
 #include "client/load/command.h"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -10,9 +11,11 @@
 #include "client/cli/progress_bar.h"
 #include "client/cli/saving.h"
 #include "client/cli/words.h"
+#include "client/load/file_work.h"
 #include "client/load/fleet.h"
 #include "client/load/loop.h"
 #include "client/load/numbers.h"
+#include "client/load/props.h"
 #include "client/load/reports.h"
 #include "client/load/sender.h"
 #include "client/load/verdict.h"
@@ -72,33 +75,52 @@ std::vector<Figures> Measure(const Options& options, const Send& send, cli::Prog
   return runs;
 }
 
+absl::StatusOr<Workloads> MakeWorkloads(const Fleet& fleet, Report& report) {
+  Workloads workloads;
+  for (Work& work : report.options.mix) {
+    if (work.mode != Mode::kFile) {
+      ABSL_ASSIGN_OR_RETURN(workloads.emplace_back(), Workload::Make(work, fleet.surroundings()));
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(reference::Expected expected,
+                          ExpectedOfFile(fleet.AnyClient(), work, report.warnings),
+                          _.SetPrepend() << "--file " << work.file << ": ");
+    workloads.push_back(Workload::OfFile(work, std::move(expected)));
+  }
+  return workloads;
+}
+
 absl::StatusOr<Report> Test(const ClientOptions& client, const Options& options) {
   cli::ProgressBar progress;
   progress.Show("connecting");
   ABSL_ASSIGN_OR_RETURN(const auto fleet, Fleet::Connect(client, options));
   progress.Show("working out the answers");
-  ABSL_ASSIGN_OR_RETURN(const auto workload, Workload::Make(options, fleet->max_message_bytes(),
-                                                            fleet->shared_folder()));
+  Report report = {options, client.target};
+  ABSL_ASSIGN_OR_RETURN(const Workloads workloads, MakeWorkloads(*fleet, report));
 
   std::signal(SIGINT, OnSignal);
   std::signal(SIGTERM, OnSignal);
-  Report report = {options, client.target};
-  if (options.mode == Mode::kStored) progress.Show("storing the tensors");
-  const absl::Status begun = fleet->Begin(*workload, Lifetime(options));
-  if (begun.ok()) report.runs = Measure(options, MakeSender(*fleet, *workload), progress);
-  fleet->End();
+  if (std::ranges::any_of(options.mix, HasProps)) progress.Show("storing the tensors");
+  const absl::Status begun = fleet->Begin(workloads, Lifetime(options));
+  if (begun.ok()) report.runs = Measure(options, MakeSender(*fleet, workloads), progress);
+  const std::string wrong_total = fleet->End();
   ABSL_RETURN_IF_ERROR(begun);
 
   for (Figures& run : report.runs) {
     for (const std::string& address : fleet->addresses()) run.replicas.try_emplace(address);
   }
-  report.warnings = fleet->warnings();
-  if (options.warmup == Seconds(0) && workload->result_bytes() > kQuickToCheck) {
+  report.servers = fleet->servers();
+  report.warnings.insert(report.warnings.end(), fleet->warnings().begin(), fleet->warnings().end());
+  const auto slow_to_check = [](const auto& workload) {
+    return workload->work().mode != Mode::kAccumulator && workload->result_bytes() > kQuickToCheck;
+  };
+  if (options.warmup == Seconds(0) && std::ranges::any_of(workloads, slow_to_check)) {
     report.warnings.emplace_back(
         "The first answer to each input is slow to check when it is this large, which adds to the "
         "latency of others. Add a --warmup.");
   }
   Conclude(report);
+  if (!wrong_total.empty()) report.failure = "an accumulator's result is wrong: " + wrong_total;
   return report;
 }
 

@@ -3,6 +3,7 @@
 #ifndef SUMAC_CLIENT_LOAD_FIGURES_H_
 #define SUMAC_CLIENT_LOAD_FIGURES_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,6 +13,7 @@
 
 #include "client/load/histogram.h"
 #include "client/load/options.h"
+#include "core/plan/phase_names.h"
 
 namespace sumac::load {
 
@@ -29,7 +31,8 @@ struct Counts {
   double error_rate() const { return requests == 0 ? 0 : 1.0 * errors / requests; }
 };
 
-struct ReplicaFigures {
+// Of the requests to one replica, or of one kind.
+struct PartFigures {
   Counts counts;
   Distribution latency;
 };
@@ -48,6 +51,10 @@ struct Interval {
   // NaN if there is no latency to tell of.
   double p50 = 0;
   double p99 = 0;
+  double max = 0;
+  // The requests behind those, and those of them that ran out of time.
+  int64_t timed = 0;
+  int64_t timeouts = 0;
 };
 
 // One run at one load. It covers the requests that were due after the warm-up, whenever they ended.
@@ -63,7 +70,9 @@ struct Figures {
   int64_t wrong_in_warmup = 0;
   std::string first_wrong;
   std::map<std::string, CodeFigures, std::less<>> codes;
-  std::map<std::string, ReplicaFigures, std::less<>> replicas;
+  std::map<std::string, PartFigures, std::less<>> replicas;
+  // By their place in the mix.
+  std::map<size_t, PartFigures> kinds;
   // Errors that belong to no replica.
   int64_t unreached = 0;
 
@@ -72,6 +81,10 @@ struct Figures {
   // Of each reduction, as the server tells them.
   Distribution queue;
   Distribution compute;
+  // Of each call, in the order of kPhases.
+  std::array<Distribution, kPhases.size()> phases;
+  // Requests that ran out of time, sent or not.
+  int64_t timeouts = 0;
   std::vector<Interval> timeline;
 
   // How late the tester sent an open loop's requests through its own fault.
@@ -87,6 +100,32 @@ struct Figures {
   int64_t wrong_answers() const { return counts.wrong + wrong_in_warmup; }
   // Of right answers.
   double requests_per_second() const { return elapsed > 0 ? counts.right() / elapsed : 0; }
+  double reductions_per_second(const Options& options) const {
+    return PerSecond(options, [](const Work& work) { return *work.batch_size; });
+  }
+  double bytes_per_second(const Options& options) const {
+    return PerSecond(options,
+                     [](const Work& work) { return *work.batch_size * work.input.bytes(); });
+  }
+
+  template <class InOneRequest>
+  double PerSecond(const Options& options, InOneRequest in_one) const {
+    double sum = 0;
+    for (const auto& [kind, part] : kinds)
+      sum += 1.0 * part.counts.right() * in_one(options.mix[kind]);
+    return elapsed > 0 ? sum / elapsed : 0;
+  }
+};
+
+// What a replica says of itself.
+struct ServerFigures {
+  std::string version;
+  std::string simd_target;
+  int threads = 0;
+  int gpus = 0;
+  int64_t memory_limit_bytes = 0;
+  int64_t store_limit_bytes = 0;
+  int64_t max_message_bytes = 0;
 };
 
 struct Report {
@@ -102,13 +141,13 @@ struct Report {
   std::vector<std::string> warnings;
   // Why the test failed, or empty.
   std::string failure;
+  // Whether the figures, or a sweep's end, may be the tester's and not the server's.
+  bool tester_limited = false;
+  // By address.
+  std::map<std::string, ServerFigures> servers;
 
   const Figures& figures() const { return runs[shown]; }
   bool interrupted() const { return runs.back().interrupted; }
-  double reductions_per_second() const {
-    return figures().requests_per_second() * *options.batch_size;
-  }
-  double bytes_per_second() const { return reductions_per_second() * options.input.bytes(); }
 };
 
 }  // namespace sumac::load

@@ -1,7 +1,6 @@
 #include "client/load/fleet.h"
 
 #include <algorithm>
-#include <array>
 #include <condition_variable>
 #include <set>
 #include <utility>
@@ -10,10 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/rpc.h"
-#include "client/cpp/streams.h"
 #include "client/load/lookup.h"
+#include "client/load/props.h"
 #include "grpcpp/channel.h"
-#include "proto/convert.h"
 
 namespace sumac::load {
 namespace {
@@ -32,7 +30,7 @@ constexpr auto kResolveSoonFor = std::chrono::seconds(60);
 
 void Ping(const Link& link, const std::stop_token& stop) {
   const CallOptions options = {.stop = stop};
-  Unary(Call(*link.connection, options), &Stub::PrepareAsyncGetServerInfo,
+  Unary(Call(Connection::Of(*link.client), options), &Stub::PrepareAsyncGetServerInfo,
         v1::GetServerInfoRequest())
       .IgnoreError();
 }
@@ -72,8 +70,8 @@ absl::Status Fleet::Open(const Target& target, const std::string& address,
   const CallOptions patient = {.timeout = kPatience, .stop = stop};
   std::deque<Link> links(*options_.connections);
   for (Link& link : links) {
-    link.connection = std::make_shared<Connection>(client);
-    const Call call(*link.connection, patient);
+    link.client.emplace(client);
+    const Call call(Connection::Of(*link.client), patient);
     link.watched = call.channel();
     // This also connects, which no request should have to wait for.
     const auto info = Unary(call, &Stub::PrepareAsyncGetServerInfo, v1::GetServerInfoRequest());
@@ -84,39 +82,48 @@ absl::Status Fleet::Open(const Target& target, const std::string& address,
           absl::StrCat("the server at ", address, " did not answer in ", kPatience.count(), " s"));
     }
     ABSL_RETURN_IF_ERROR(info.status());
-    if (options_.device == Device::kCuda && std::ranges::none_of(info->gpus(), &v1::GpuInfo::up)) {
+    if (std::ranges::count(options_.mix, Device::kCuda, &Work::device) > 0 &&
+        std::ranges::none_of(info->gpus(), &v1::GpuInfo::up)) {
       return absl::FailedPreconditionError(absl::StrCat(
           "--device is cuda, but the server at ", address, " has no usable GPU; use --device cpu"));
     }
-    if (options_.mode == Mode::kShared) {
+    if (std::ranges::count(options_.mix, Mode::kShared, &Work::mode) > 0) {
       ABSL_RETURN_IF_ERROR(JoinSharedFolder(call, address));
     }
     if (const int64_t limit = info->limits().max_message_bytes(); limit > 0) {
-      max_message_bytes_ = std::min(max_message_bytes_, limit);
+      surroundings_.max_message_bytes = std::min(surroundings_.max_message_bytes, limit);
     }
+    const v1::ServerLimits& limits = info->limits();
+    servers_[address] = {
+        info->version(),           info->simd_target(),         info->threads(),
+        info->gpus_size(),         limits.memory_limit_bytes(), limits.store_limit_bytes(),
+        limits.max_message_bytes()};
   }
   uint64_t turn = replicas_.size() * links.size();
   auto& [name, replica] = *replicas_.try_emplace(address).first;
   replica.links = std::move(links);
   for (Link& link : replica.links) {
     link.address = name;
-    link.turn = turn++;
+    link.turns = std::vector<std::atomic<uint64_t>>(options_.mix.size());
+    for (std::atomic<uint64_t>& of_kind : link.turns) of_kind = turn;
+    ++turn;
   }
   return absl::OkStatus();
 }
 
 absl::Status Fleet::JoinSharedFolder(const Call& call, const std::string& address) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<SharedFolder> folder, call.FindSharedFolder());
-  if (folder != nullptr && shared_folder_.empty()) shared_folder_ = folder->path();
-  if (folder != nullptr && shared_folder_ == folder->path()) return absl::OkStatus();
+  if (folder != nullptr && surroundings_.shared_folder.empty())
+    surroundings_.shared_folder = folder->path();
+  if (folder != nullptr && surroundings_.shared_folder == folder->path()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "--mode is shared, but the server at ", address, " does not share ",
-      shared_folder_.empty() ? "a folder" : shared_folder_,
+      surroundings_.shared_folder.empty() ? "a folder" : surroundings_.shared_folder,
       " with this process; start it with --shared-memory, on this machine and as this user"));
 }
 
-absl::Status Fleet::Begin(const Workload& workload, Seconds lifetime) {
-  workload_ = &workload;
+absl::Status Fleet::Begin(const Workloads& workloads, Seconds lifetime) {
+  workloads_ = &workloads;
   expiry_ = Clock::now() + Ticks(lifetime);
   for (auto& [address, replica] : replicas_) {
     ABSL_RETURN_IF_ERROR(Join(replica, {})).SetPrepend()
@@ -130,24 +137,13 @@ absl::Status Fleet::Begin(const Workload& workload, Seconds lifetime) {
 }
 
 absl::Status Fleet::Join(Replica& replica, const std::stop_token& stop) {
-  if (options_.mode == Mode::kStored) {
-    replica.has_tensors = true;
-    // Far longer than a request for the same tensor may take, and yet an end.
-    const CallOptions options = {.timeout = std::max(6 * kPatience, *options_.timeout),
-                                 .stop = stop};
-    v1::PutTensorRequest head;
-    SpecToProto(options_.input, *head.mutable_tensor());
-    head.set_device(ToProto(options_.device));
-    // Behind a proxy, each connection may lead to another server.
-    for (const Link& link : replica.links) {
-      for (int64_t input = 0; input < workload_->size(); ++input) {
-        head.set_name(workload_->StoredName(input));
-        head.set_ttl_seconds(std::max(Seconds(expiry_ - Clock::now()), kPatience).count());
-        const TensorView view = workload_->View(input);
-        const absl::Status put =
-            StreamPut(Call(*link.connection, options), head, std::array{&view}).status();
-        if (!put.ok() && !absl::IsAlreadyExists(put)) return put;
-      }
+  replica.has_tensors = std::ranges::any_of(options_.mix, HasProps);
+  const CallOptions options = {.timeout = Patience(), .stop = stop};
+  // Behind a proxy, each connection may lead to another server.
+  for (const Link& link : replica.links) {
+    for (const auto& workload : *workloads_) {
+      const Seconds ttl = std::max(Seconds(expiry_ - Clock::now()), kPatience);
+      ABSL_RETURN_IF_ERROR(SetUp(*link.client, *workload, ttl, options));
     }
   }
   replica.joined = true;
@@ -213,29 +209,30 @@ Link& Fleet::Pick() {
   return last_healthy_ == nullptr || any->address == last_healthy_->address ? *any : *last_healthy_;
 }
 
-absl::Status Fleet::DeleteTensors(Replica& replica) {
-  const CallOptions patient = {.timeout = kPatience};
-  v1::DeleteTensorRequest request;
+Seconds Fleet::Patience() const { return std::max(6 * kPatience, *options_.timeout); }
+
+absl::Status Fleet::Leave(const Replica& replica, std::string& wrong) const {
   for (const Link& link : replica.links) {
-    for (int64_t input = 0; input < workload_->size(); ++input) {
-      request.set_name(workload_->StoredName(input));
-      const absl::Status deleted =
-          Unary(Call(*link.connection, patient), &Stub::PrepareAsyncDeleteTensor, request).status();
-      if (!deleted.ok() && !absl::IsNotFound(deleted)) return deleted;
+    for (const auto& workload : *workloads_) {
+      const bool reads = workload->work().mode == Mode::kAccumulator;
+      const CallOptions options = {.timeout = reads ? Patience() : kPatience};
+      ABSL_RETURN_IF_ERROR(TakeDown(*link.client, *workload, options, wrong));
     }
   }
   return absl::OkStatus();
 }
 
-void Fleet::End() {
+std::string Fleet::End() {
   follower_ = {};
+  std::string wrong;
   for (auto& [address, replica] : replicas_) {
-    if (!replica.has_tensors || DeleteTensors(replica).ok()) continue;
+    if (!replica.has_tensors || Leave(replica, wrong).ok()) continue;
     warnings_.push_back(absl::StrCat(
         "The stored tensors could not be deleted from ", address,
         ". If it still runs, they expire in ",
         std::chrono::ceil<std::chrono::minutes>(expiry_ - Clock::now()).count(), " minutes."));
   }
+  return wrong;
 }
 
 std::vector<std::string> Fleet::addresses() const {

@@ -14,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -22,7 +23,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
-#include "client/cpp/types.h"
+#include "client/cpp/client.h"
+#include "client/load/figures.h"
 #include "client/load/targets.h"
 #include "client/load/workload.h"
 
@@ -32,7 +34,6 @@ class Channel;
 
 namespace sumac {
 class Call;
-class Connection;
 }  // namespace sumac
 
 namespace sumac::load {
@@ -40,11 +41,12 @@ namespace sumac::load {
 // One connection to one replica.
 struct Link {
   std::string_view address;
-  std::shared_ptr<Connection> connection;
+  std::optional<Client> client;
   // Its channel, which is ready only while the replica's health says yes.
   std::shared_ptr<grpc::Channel> watched;
-  // Counts requests, from a start of its own, so that two in a row never have the same input.
-  std::atomic<uint64_t> turn = 0;
+  // Counts the requests of each kind, from a start of its own, so that two in a row never have the
+  // same input.
+  std::vector<std::atomic<uint64_t>> turns;
   // StallGate's.
   std::atomic<int64_t> timeouts_in_a_row = 0;
   std::atomic<bool> pinged = false;
@@ -61,25 +63,25 @@ class Fleet {
   static absl::StatusOr<std::unique_ptr<Fleet>> Connect(const ClientOptions& client,
                                                         const Options& options);
 
-  // The least of the replicas' limits.
-  int64_t max_message_bytes() const { return max_message_bytes_; }
+  const Surroundings& surroundings() const { return surroundings_; }
+  // Of one replica, before Begin.
+  const Client& AnyClient() const { return *replicas_.begin()->second.links.front().client; }
 
-  // In shared mode, the folder that they all share with us.
-  const std::string& shared_folder() const { return shared_folder_; }
-
-  // In stored mode, puts the tensors on each replica, to expire after `lifetime` if End never
-  // comes. From now on, follows changes to the addresses of names. `workload` must outlive End.
-  absl::Status Begin(const Workload& workload, Seconds lifetime);
+  // Sets the workloads up on each replica, to expire after `lifetime` if End never comes. From now
+  // on, follows changes to the addresses of names. `workloads` must outlive End.
+  absl::Status Begin(const Workloads& workloads, Seconds lifetime);
 
   // The next in turn that is healthy; failing that, one that is connecting; failing that, one that
   // may be draining.
   Link& Pick();
 
-  // Deletes the stored tensors, also after a failed Begin.
-  void End();
+  // Takes down what was set up, also after a failed Begin. Says how an accumulator's result was
+  // wrong, if one was.
+  std::string End();
 
   // After End: the addresses of all replicas that took part, and what the user should know.
   std::vector<std::string> addresses() const;
+  const std::map<std::string, ServerFigures>& servers() const { return servers_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -95,21 +97,23 @@ class Fleet {
   absl::Status Open(const Target& target, const std::string& address, const std::stop_token& stop);
   absl::Status JoinSharedFolder(const Call& call, const std::string& address);
   absl::Status Join(Replica& replica, const std::stop_token& stop);
-  absl::Status DeleteTensors(Replica& replica);
+  absl::Status Leave(const Replica& replica, std::string& wrong) const;
+  // Far longer than a request for the same tensor may take, and yet an end.
+  Seconds Patience() const;
   void Follow(const std::stop_token& stop);
   void Publish();
 
   const ClientOptions client_;
   const Options options_;
   const std::vector<Target> targets_;
-  int64_t max_message_bytes_ = INT32_MAX;
-  std::string shared_folder_;
-  const Workload* workload_ = nullptr;
+  Surroundings surroundings_;
+  const Workloads* workloads_ = nullptr;
   Clock::time_point expiry_;
   std::vector<std::string> warnings_;
 
   // Between Begin and End these are the follower's alone. No replica is ever removed.
   std::map<std::string, Replica> replicas_;
+  std::map<std::string, ServerFigures> servers_;
   // The addresses that each target had when it was last resolved.
   std::vector<std::vector<std::string>> listed_;
 

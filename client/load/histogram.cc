@@ -70,7 +70,7 @@ Distribution Histogram::Summarize() const {
                       .p99 = Percentile(99),
                       .p999 = Percentile(99.9),
                       .max = Percentile(100)};
-  const int steps = static_cast<int>(std::log10(count()) * kQuantilesPerNine) + 1;
+  const int steps = static_cast<int>(std::log10(count()) * kQuantilesPerNine);
   for (int step = 0; step <= steps; ++step) {
     const double percentile = 100 - 100 * std::pow(10, -step / kQuantilesPerNine);
     all.curve.push_back({percentile, Percentile(percentile)});

@@ -39,6 +39,12 @@ struct Distribution {
   std::vector<Bin> bins;
 };
 
+// Whether at least one of `count` samples lies beyond that percentile. If not, it is only the
+// slowest.
+inline bool Supports(int64_t count, double percentile) {
+  return static_cast<double>(count) * (100 - percentile) > 100 - 1e-6;
+}
+
 // Of a fixed size, about 330 KiB. Not thread-safe.
 class Histogram {
  public:

@@ -43,7 +43,7 @@ th, td { padding: 5px 0 5px 16px; text-align: right; white-space: nowrap }
 th { font-weight: 500 }
 td { border-top: 1px solid var(--rule) }
 tr > :first-child { padding-left: 0; text-align: left }
-.words tr > :last-child { width: 45%; padding-left: 28px; text-align: left; white-space: normal }
+.words tr > :last-child { width: 35%; padding-left: 28px; text-align: left; white-space: normal }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 5px;
   border-radius: 2px; background: currentColor }
 .legend span { margin-right: 14px }
@@ -61,6 +61,7 @@ circle, rect { fill: currentColor; fill-opacity: .8 }
 )css";
 
 std::string TableHtml(std::string_view title, const Table& table, bool wide) {
+  if (table.rows.size() == 1) return "";
   std::string html =
       absl::StrFormat(R"(<section class="card%s"><h2>%s</h2><table%s>)", wide ? " wide" : "", title,
                       table.ends_in_words ? R"( class="words")" : "");
@@ -86,7 +87,8 @@ std::string Notes(const Report& report) {
   if (!report.failure.empty()) {
     html = Note("red", "Failed:", report.failure);
   } else if (report.best_rate) {
-    html = Note("green", "Sweep:", SweepText(report) + " The figures below are of that run.");
+    html = Note(report.tester_limited ? "orange" : "green",
+                "Sweep:", SweepText(report) + " The figures below are of that run.");
   }
   for (const std::string& warning : report.warnings) html += Note("orange", "Warning:", warning);
   return html;
@@ -99,11 +101,13 @@ std::string Tiles(const Report& report) {
     absl::StrAppendFormat(&html, R"(<div class="card%s"><b>%s</b><span>%s</span></div>)",
                           bad ? " red" : "", value, label);
   };
-  const bool timed = figures.latency.count > 0;
+  const Distribution& latency = figures.latency;
+  const bool has_p99 = Supports(latency.count, 99);
   add(RateText(figures.requests_per_second()), "requests a second");
   add(ByteRateText(report), "of input");
-  add(timed ? TimeText(figures.latency.p50) : "-", "p50");
-  add(timed ? TimeText(figures.latency.p99) : "-", "p99",
+  add(FigureText(latency, &Distribution::p50), "p50");
+  add(FigureText(latency, has_p99 ? &Distribution::p99 : &Distribution::max),
+      has_p99 ? "p99" : "slowest; too few for a p99",
       report.options.max_p99 && Seconds(figures.latency.p99) > *report.options.max_p99);
   add(CountText(figures.counts.errors), "errors in " + CountText(figures.counts.requests),
       figures.counts.errors > 0);
@@ -121,16 +125,20 @@ std::string HtmlReport(const Report& report) {
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Sumac load test: %s</title><style>%s</style></head>
-<body><header><p>Sumac load test of %s, %s</p><h1>%s</h1><p>%s</p></header>
+<body><header><p>Sumac load test of %s, %s</p><h1>%s</h1><p>%s</p>
+<p><code>%s</code></p></header>
 <main>
 )",
       work, kStyle, EscapeHtml(Escaped(report.target)),
       absl::FormatTime("%Y-%m-%d %H:%M UTC", absl::Now(), absl::UTCTimeZone()), work,
-      EscapeHtml(LoadText(report)));
+      EscapeHtml(LoadText(report)), EscapeHtml(Escaped(report.options.command)));
   absl::StrAppend(&html, Notes(report), Tiles(report));
   for (const Chart& chart : PlotsOf(report)) html += ChartHtml(chart);
   if (report.options.sweep) html += TableHtml("Runs of the sweep", SweepTable(report), true);
+  if (report.options.mix.size() > 1) html += TableHtml("The mix", MixTable(report), true);
   absl::StrAppend(&html, TableHtml("Latency", LatencyTable(figures), true),
+                  TableHtml("Where the server's time went", PhaseTable(figures), true),
+                  TableHtml("Servers and their limits", ServerTable(report), true),
                   TableHtml("Replicas", ReplicaTable(figures), false),
                   TableHtml("Status codes", CodeTable(figures), false), "</main></body></html>\n");
   return html;

@@ -25,8 +25,39 @@ Json TimesJson(const Distribution& times) {
   return json;
 }
 
+// Those of a run's percentiles that are only its slowest request.
+Json UnsupportedJson(const Distribution& times) {
+  Json names = Json::array();
+  for (const auto& [name, percentile] :
+       {std::pair{"p50", 50.0}, {"p90", 90}, {"p99", 99}, {"p999", 99.9}}) {
+    if (!Supports(times.count, percentile)) names.push_back(name);
+  }
+  return names;
+}
+
+Json PartJson(const PartFigures& part) {
+  return {{"requests", part.counts.requests},
+          {"errors", part.counts.errors},
+          {"wrong_answers", part.counts.wrong},
+          {"latency_seconds", TimesJson(part.latency)}};
+}
+
+Json WorkJson(const Work& work) {
+  Json ops = Json::array();
+  for (const Op op : work.reduction.ops) ops.push_back(OpName(op));
+  return {{"ops", ops},
+          {"dtype", DTypeName(work.input.dtype)},
+          {"shape", std::vector(work.input.shape.begin(), work.input.shape.end())},
+          {"axes", work.reduction.axes},
+          {"device", DeviceName(work.device)},
+          {"mode", kModeNames[static_cast<size_t>(work.mode)]},
+          {"batch_size", *work.batch_size},
+          {"inputs", *work.inputs},
+          {"file", OrNull(work.file)},
+          {"share", work.share}};
+}
+
 Json RunJson(const Options& options, const Figures& figures) {
-  const double reductions = figures.requests_per_second() * *options.batch_size;
   Json json = {
       {"requests", figures.counts.requests},
       {"errors", figures.counts.errors},
@@ -34,13 +65,17 @@ Json RunJson(const Options& options, const Figures& figures) {
       {"error_rate", figures.counts.error_rate()},
       {"offered_rate", OrNull(figures.offered_rate)},
       {"requests_per_second", figures.requests_per_second()},
-      {"reductions_per_second", reductions},
-      {"bytes_per_second", reductions * options.input.bytes()},
+      {"reductions_per_second", figures.reductions_per_second(options)},
+      {"bytes_per_second", figures.bytes_per_second(options)},
       {"duration_seconds", figures.duration},
       {"elapsed_seconds", figures.elapsed},
       {"latency_seconds", TimesJson(figures.latency)},
       {"queue_seconds", TimesJson(figures.queue)},
       {"compute_seconds", TimesJson(figures.compute)},
+      {"too_few_for", UnsupportedJson(figures.latency)},
+      {"timeouts", figures.timeouts},
+      {"phase_seconds", Json::object()},
+      {"kinds", Json::array()},
       {"histogram", Json::array()},
       {"status_codes", Json::object()},
       {"error_messages", Json::object()},
@@ -63,33 +98,31 @@ Json RunJson(const Options& options, const Figures& figures) {
     if (name != "OK") json["error_messages"][name] = code.first_message;
   }
   for (const auto& [address, replica] : figures.replicas) {
-    json["replicas"][address] = {{"requests", replica.counts.requests},
-                                 {"errors", replica.counts.errors},
-                                 {"wrong_answers", replica.counts.wrong},
-                                 {"latency_seconds", TimesJson(replica.latency)}};
+    json["replicas"][address] = PartJson(replica);
+  }
+  for (size_t i = 0; i < kPhases.size(); ++i) {
+    json["phase_seconds"][kPhases[i].name] = TimesJson(figures.phases[i]);
+  }
+  for (size_t i = 0; i < options.mix.size(); ++i) {
+    Json kind = WorkJson(options.mix[i]);
+    kind.update(PartJson(figures.kinds.contains(i) ? figures.kinds.at(i) : PartFigures()));
+    json["kinds"].push_back(std::move(kind));
   }
   return json;
 }
 
 Json SettingsJson(const Report& report) {
   const Options& options = report.options;
-  Json ops = Json::array();
-  for (const Op op : options.reduction.ops) ops.push_back(OpName(op));
-  return {{"target", report.target},
-          {"ops", ops},
-          {"dtype", DTypeName(options.input.dtype)},
-          {"shape", std::vector(options.input.shape.begin(), options.input.shape.end())},
-          {"axes", options.reduction.axes},
-          {"device", DeviceName(options.device)},
-          {"mode", kModeNames[static_cast<size_t>(options.mode)]},
-          {"batch_size", *options.batch_size},
-          {"inputs", *options.inputs},
-          {"concurrency", OrNull(options.concurrency)},
-          {"arrivals",
-           options.rate ? Json(kArrivalsNames[static_cast<size_t>(options.arrivals)]) : Json()},
-          {"connections", *options.connections},
-          {"warmup_seconds", options.warmup.count()},
-          {"timeout_seconds", options.timeout->count()}};
+  Json json = {{"target", report.target}, {"command", options.command}};
+  if (options.mix.size() == 1) json.update(WorkJson(options.mix.front()));
+  json.update(
+      Json{{"concurrency", OrNull(options.concurrency)},
+           {"arrivals",
+            options.rate ? Json(kArrivalsNames[static_cast<size_t>(options.arrivals)]) : Json()},
+           {"connections", *options.connections},
+           {"warmup_seconds", options.warmup.count()},
+           {"timeout_seconds", options.timeout->count()}});
+  return json;
 }
 
 }  // namespace
@@ -100,6 +133,16 @@ std::string JsonReport(const Report& report) {
   json["failure"] = OrNull(report.failure);
   json["warnings"] = report.warnings;
   json["settings"] = SettingsJson(report);
+  json["servers"] = Json::object();
+  for (const auto& [address, server] : report.servers) {
+    json["servers"][address] = {{"version", server.version},
+                                {"simd_target", server.simd_target},
+                                {"threads", server.threads},
+                                {"gpus", server.gpus},
+                                {"memory_limit_bytes", server.memory_limit_bytes},
+                                {"store_limit_bytes", server.store_limit_bytes},
+                                {"max_message_bytes", server.max_message_bytes}};
+  }
   if (report.options.sweep) {
     Json runs = Json::array();
     for (const Figures& figures : report.runs) {
@@ -109,8 +152,7 @@ std::string JsonReport(const Report& report) {
     }
     json["sweep"] = {{"highest_rate", OrNull(report.best_rate)}, {"runs", std::move(runs)}};
   }
-  // A server's message may not be UTF-8.
-  // In ASCII, since a server's messages are in it.
+  // In ASCII, since a server's messages are in it, which may not even be UTF-8.
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

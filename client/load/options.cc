@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/ops/descriptor.h"
 #include "core/plan/sweep_plan.h"
 
 namespace sumac::load {
@@ -37,8 +38,6 @@ absl::Status Check(const Options& options) {
   ABSL_RETURN_IF_ERROR(CheckRange("--max-rate", options.max_rate, 0.001, kHighestRate));
   ABSL_RETURN_IF_ERROR(CheckRange("--max-in-flight", options.max_in_flight, 1, 1 << 20));
   ABSL_RETURN_IF_ERROR(CheckRange("--connections", options.connections, 1, 1024));
-  ABSL_RETURN_IF_ERROR(CheckRange("--batch-size", options.batch_size, 1, kLargestBatch));
-  ABSL_RETURN_IF_ERROR(CheckRange("--inputs", options.inputs, 1, kMostInputs));
   ABSL_RETURN_IF_ERROR(CheckRange("--duration", options.duration.count(), 0.001, kLongest));
   ABSL_RETURN_IF_ERROR(CheckRange("--warmup", options.warmup.count(), 0, kLongest));
   ABSL_RETURN_IF_ERROR(CheckRange("--timeout", Count(options.timeout), 0.001, kLongest));
@@ -59,21 +58,63 @@ absl::Status Check(const Options& options) {
     return absl::InvalidArgumentError(absl::StrCat(
         "--rate is ", *options.rate, ", above --max-rate ", options.max_rate, "; lower it"));
   }
-  if (options.batch_size && options.mode != Mode::kBatch) {
+  return absl::OkStatus();
+}
+
+// An accumulator's result is checked as that of its inputs, each weighed by how often it came.
+bool IsWeighable(Op op) {
+  return !IsArg(op) && op != Op::kProd && op != Op::kLogsumexp && op != Op::kCount &&
+         op != Op::kCountNonfinite;
+}
+
+absl::Status Check(const Work& work) {
+  ABSL_RETURN_IF_ERROR(CheckRange("--batch-size", work.batch_size, 1, kLargestBatch));
+  ABSL_RETURN_IF_ERROR(CheckRange("--inputs", work.inputs, 1, kMostInputs));
+  if (work.batch_size && work.mode != Mode::kBatch) {
     return absl::InvalidArgumentError("--batch-size needs --mode batch");
   }
-  if (NeedsSweep(options.reduction)) {
+  if (NeedsSweep(work.reduction)) {
     return absl::InvalidArgumentError(
         "--op: the load tester has no sum_weights, quantile or histogram");
   }
-  ABSL_RETURN_IF_ERROR(CheckSpec(options.input));
-  return MakePlan(options.input, options.reduction).status();
+  if (work.file.empty() == (work.mode == Mode::kFile) ||
+      (work.file.empty() && !work.name.empty())) {
+    return absl::InvalidArgumentError("--mode file and --file go together, and --name needs them");
+  }
+  if (work.mode == Mode::kFile) {
+    if (work.input == Work().input && !work.inputs) return absl::OkStatus();
+    return absl::InvalidArgumentError("--mode file takes no --shape, --dtype or --inputs");
+  }
+  if (work.mode == Mode::kAccumulator && !std::ranges::all_of(work.reduction.ops, IsWeighable)) {
+    return absl::InvalidArgumentError(
+        "--op: --mode accumulator has no args, counts, prod or logsumexp");
+  }
+  ABSL_RETURN_IF_ERROR(CheckSpec(work.input));
+  return MakePlan(work.input, work.reduction).status();
 }
 
 }  // namespace
 
+absl::Status Settle(Work& work) {
+  ABSL_RETURN_IF_ERROR(Check(work));
+  if (!work.batch_size) {
+    const int64_t fitting = kBatchBytes / std::max<int64_t>(work.input.bytes(), 1);
+    work.batch_size = work.mode == Mode::kBatch ? std::clamp<int64_t>(fitting, 1, 64) : 1;
+  }
+  if (work.mode == Mode::kFile) work.inputs = 1;
+  if (!work.inputs) {
+    const int64_t affordable = kElementsToSolve / std::ssize(work.reduction.ops) /
+                               std::max<int64_t>(work.input.elements(), 1);
+    work.inputs = std::clamp<int64_t>(affordable, 2, work.mode == Mode::kStored ? 8 : 64);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Settle(Options& options) {
   ABSL_RETURN_IF_ERROR(Check(options));
+  if (options.mix.empty()) {
+    ABSL_RETURN_IF_ERROR(Settle(options.mix.emplace_back(options.work)));
+  }
   if (options.sweep && !options.rate) options.rate = std::min(100.0, options.max_rate);
   if (!options.rate && !options.concurrency) options.concurrency = 8;
   if (!options.connections) {
@@ -82,15 +123,6 @@ absl::Status Settle(Options& options) {
   if (!options.timeout) {
     // A step of a sweep that has made requests wait so long has failed, and need not drag on.
     options.timeout = options.sweep ? std::max(Seconds(1), 4 * *options.max_p99) : Seconds(30);
-  }
-  if (!options.batch_size) {
-    const int64_t fitting = kBatchBytes / std::max<int64_t>(options.input.bytes(), 1);
-    options.batch_size = options.mode == Mode::kBatch ? std::clamp<int64_t>(fitting, 1, 64) : 1;
-  }
-  if (!options.inputs) {
-    const int64_t affordable = kElementsToSolve / std::ssize(options.reduction.ops) /
-                               std::max<int64_t>(options.input.elements(), 1);
-    options.inputs = std::clamp<int64_t>(affordable, 2, options.mode == Mode::kStored ? 8 : 64);
   }
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "core/plan/reduction.h"
@@ -23,9 +24,9 @@ inline Clock::duration Ticks(Seconds seconds) {
 }
 
 // How a tensor reaches the server.
-enum class Mode : uint8_t { kUnary, kStream, kBatch, kStored, kShared };
-inline constexpr std::array<std::string_view, 5> kModeNames = {"unary", "stream", "batch", "stored",
-                                                               "shared"};
+enum class Mode : uint8_t { kUnary, kStream, kBatch, kStored, kShared, kFile, kAccumulator };
+inline constexpr std::array<std::string_view, 7> kModeNames = {
+    "unary", "stream", "batch", "stored", "shared", "file", "accumulator"};
 
 // How the requests of an open loop are spaced.
 enum class Arrivals : uint8_t { kEven, kPoisson };
@@ -34,8 +35,11 @@ inline constexpr std::array<std::string_view, 2> kArrivalsNames = {"even", "pois
 // Requests a second. One process comes nowhere near it.
 inline constexpr double kHighestRate = 1e6;
 
-// docs/load-testing.md gives the meaning of each. Settle fills in those marked "settled".
-struct Options {
+// docs/load-testing.md gives the meaning of each field. Settle fills in those marked "settled".
+
+// One kind of request.
+struct Work {
+  // In file mode it is the file's, once the test has begun.
   TensorSpec input = {.dtype = DType::kFloat32, .shape = {1024, 1024}};
   Reduction reduction = {.ops = {Op::kSum}};
   Device device = Device::kAny;
@@ -44,6 +48,17 @@ struct Options {
   std::optional<int64_t> batch_size;
   // Settled.
   std::optional<int64_t> inputs;
+  std::string file;
+  std::string name;
+  // Against the others of a mix.
+  double share = 1;
+};
+
+struct Options {
+  // What the flags say, and what is sent: that, or the kinds in the file. Settled.
+  Work work;
+  std::string mix_file;
+  std::vector<Work> mix;
 
   // Once settled, exactly one of the two is set.
   std::optional<int64_t> concurrency;
@@ -64,10 +79,13 @@ struct Options {
   double max_rate = kHighestRate;
 
   std::string report;
+  // As it was typed, for the report.
+  std::string command;
 };
 
 // Checks the options and fills in the defaults that depend on others. Fails with InvalidArgument,
 // naming the flag.
+absl::Status Settle(Work& work);
 absl::Status Settle(Options& options);
 
 }  // namespace sumac::load

@@ -28,8 +28,31 @@ std::pair<double, double> Extent(const Chart& chart, double Point::* coordinate)
   return {std::ranges::min(values), std::ranges::max(values)};
 }
 
-// Gives the chart its y axis, with the limit on p99.
-void FitLatency(const Options& options, Chart& chart) {
+// Leaves a gap where there are too few samples.
+double IfSupported(double seconds, int64_t count, double percentile) {
+  return Supports(count, percentile) ? seconds : NAN;
+}
+
+Mark TimeoutMark(const Options& options) {
+  return {options.timeout->count(), "timeout " + TimeText(options.timeout->count())};
+}
+
+// At the height of the timeout, which is all that is known of their latency.
+void MarkTimeouts(const Options& options, double x, int64_t count, Chart& chart) {
+  if (count == 0) return;
+  if (chart.series.back().colour != "red") chart.series.push_back({"timeouts", "red", Form::kDots});
+  chart.series.back().points.push_back(
+      {x, options.timeout->count(), 0, absl::StrCat(CountText(count), " timed out")});
+}
+
+// Gives the chart its y axis, with the limit on p99, and drops the series that have nothing to
+// show.
+void FitLatency(const Options& options, bool has_timeouts, Chart& chart) {
+  std::erase_if(chart.series, [](const Series& series) {
+    return std::ranges::all_of(series.points,
+                               [](const Point& point) { return std::isnan(point.y); });
+  });
+  if (has_timeouts) chart.y_guides.push_back(TimeoutMark(options));
   if (options.max_p99) {
     const double limit = options.max_p99->count();
     chart.y_guides.push_back({limit, "p99 limit " + TimeText(limit)});
@@ -39,6 +62,7 @@ void FitLatency(const Options& options, Chart& chart) {
 }
 
 Point LoadPoint(double rate, double latency) {
+  if (std::isnan(latency)) return {rate, latency};
   return {rate, latency, 0, absl::StrCat(TimeText(latency), " at ", RateText(rate), " a second")};
 }
 
@@ -50,33 +74,38 @@ Chart SweepPlot(const Report& report) {
                  .caption = "Each point is one run of the sweep.",
                  .wide = true};
   for (const Figures* run : RunsByRate(report)) {
-    if (run->latency.count == 0) continue;
-    chart.series[0].points.push_back(LoadPoint(*run->offered_rate, run->latency.p50));
-    chart.series[1].points.push_back(LoadPoint(*run->offered_rate, run->latency.p90));
-    chart.series[2].points.push_back(LoadPoint(*run->offered_rate, run->latency.p99));
+    const Distribution& times = run->latency;
+    const double rate = *run->offered_rate;
+    chart.series[0].points.push_back(LoadPoint(rate, IfSupported(times.p50, times.count, 50)));
+    chart.series[1].points.push_back(LoadPoint(rate, IfSupported(times.p90, times.count, 90)));
+    chart.series[2].points.push_back(LoadPoint(rate, IfSupported(times.p99, times.count, 99)));
+    MarkTimeouts(report.options, rate, run->timeouts, chart);
   }
   if (report.best_rate) {
     chart.x_guides.push_back({*report.best_rate, RateText(*report.best_rate) + " a second"});
   }
   chart.x = LinearAxis("requests offered a second", 0, Extent(chart, &Point::x).second);
-  FitLatency(report.options, chart);
+  FitLatency(report.options, chart.series.back().colour == "red", chart);
   return chart;
 }
 
 Chart LoadPlot(const Report& report) {
   Chart chart = {.title = "Latency against load",
-                 .series = {{"p50", "blue", Form::kDots}, {"p99", "orange", Form::kDots}},
+                 .series = {{"p50", "blue", Form::kDots}, {"slowest", "orange", Form::kDots}},
                  .caption =
                      "Each point is a moment of this one run. For the whole curve, from "
                      "idle to overload, use --sweep.",
                  .wide = true};
   for (const Interval& interval : report.figures().timeline) {
     if (interval.seconds <= 0 || std::isnan(interval.p50)) continue;
-    chart.series[0].points.push_back(LoadPoint(interval.right_per_second, interval.p50));
-    chart.series[1].points.push_back(LoadPoint(interval.right_per_second, interval.p99));
+    const double rate = interval.right_per_second;
+    chart.series[0].points.push_back(
+        LoadPoint(rate, IfSupported(interval.p50, interval.timed, 50)));
+    chart.series[1].points.push_back(LoadPoint(rate, interval.max));
+    MarkTimeouts(report.options, rate, interval.timeouts, chart);
   }
   chart.x = LinearAxis("requests answered a second", 0, Extent(chart, &Point::x).second);
-  FitLatency(report.options, chart);
+  FitLatency(report.options, report.figures().timeouts > 0, chart);
   return chart;
 }
 
@@ -102,11 +131,12 @@ Chart PercentilePlot(const Report& report) {
   for (int nines = 3; nines - 1 < most - 0.1; ++nines) {
     chart.x.ticks.push_back({1.0 * nines, "99." + std::string(nines - 2, '9')});
   }
-  FitLatency(report.options, chart);
+  FitLatency(report.options, report.figures().timeouts > 0, chart);
   return chart;
 }
 
-Chart HistogramPlot(const Figures& figures) {
+Chart HistogramPlot(const Report& report) {
+  const Figures& figures = report.figures();
   Chart chart = {.title = "Latency histogram",
                  .x = TimeAxis("latency", figures.latency.min, figures.latency.max),
                  .series = {{"requests", "blue", Form::kBars}},
@@ -116,6 +146,7 @@ Chart HistogramPlot(const Figures& figures) {
         {low, 1.0 * count, high,
          absl::StrCat(CountText(count), " from ", TimeText(low), " to ", TimeText(high))});
   }
+  if (figures.timeouts > 0) chart.x_guides.push_back(TimeoutMark(report.options));
   chart.y = LinearAxis("requests", 0, std::max(Extent(chart, &Point::y).second, 5.0));
   return chart;
 }
@@ -153,18 +184,23 @@ Chart RatePlot(const Report& report) {
 Chart LatencyPlot(const Report& report) {
   Chart chart = TimelinePlot(report,
                              {.title = "Latency over time",
-                              .series = {{"p50", "blue"}, {"p99", "orange"}},
-                              .caption = "In a gap, no request was answered."},
-                             &Interval::p50, &Interval::p99);
-  FitLatency(report.options, chart);
+                              .series = {{"p50", "blue"}, {"slowest", "orange"}},
+                              .caption = "In a gap, too few requests were answered."},
+                             &Interval::p50, &Interval::max);
+  for (size_t i = 0; const Interval& interval : report.figures().timeline) {
+    Point& median = chart.series[0].points[i++];
+    median.y = IfSupported(median.y, interval.timed, 50);
+    MarkTimeouts(report.options, median.x, interval.timeouts, chart);
+  }
+  FitLatency(report.options, report.figures().timeouts > 0, chart);
   return chart;
 }
 
 }  // namespace
 
 std::vector<Chart> PlotsOf(const Report& report) {
-  std::vector<Chart> charts = {PercentilePlot(report), HistogramPlot(report.figures()),
-                               RatePlot(report), LatencyPlot(report)};
+  std::vector<Chart> charts = {PercentilePlot(report), HistogramPlot(report), RatePlot(report),
+                               LatencyPlot(report)};
   if (report.options.sweep) {
     charts.insert(charts.begin(), SweepPlot(report));
   } else {

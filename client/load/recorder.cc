@@ -27,8 +27,10 @@ void Recorder::Sent(Clock::time_point due, Seconds lag, bool held_back) {
 
 void Recorder::NotSent(Clock::time_point due, Clock::time_point now) {
   ++interval_failed_;
+  ++interval_timeouts_;
   interval_latency_.Record(now - due);
   if (due < measured_from_) return;
+  ++figures_.timeouts;
   ++figures_.counts.requests;
   ++figures_.counts.errors;
   ++figures_.unreached;
@@ -41,11 +43,13 @@ void Recorder::Ended(Clock::time_point due, const Reply& reply, bool abandoned) 
   const bool error = !wrong && !reply.status.ok();
   const bool unanswered = abandoned && absl::IsCancelled(reply.status);
   // A quick refusal would flatter the percentiles, and leaving out a long wait would too.
-  const bool timed = !error || unanswered || absl::IsDeadlineExceeded(reply.status);
+  const bool timeout = absl::IsDeadlineExceeded(reply.status);
+  const bool timed = !error || unanswered || timeout;
   const Seconds latency = reply.ended - due;
 
   ++(error || wrong ? interval_failed_ : interval_right_);
   if (timed) interval_latency_.Record(latency);
+  if (timeout) ++interval_timeouts_;
   if (wrong && figures_.first_wrong.empty()) {
     figures_.first_wrong = absl::StrCat("from ", reply.replica, ": ", reply.wrong);
   }
@@ -61,10 +65,13 @@ void Recorder::Ended(Clock::time_point due, const Reply& reply, bool abandoned) 
     if (timed) histogram.Record(latency);
   };
   add(figures_.counts, latency_);
+  Part& kind = kinds_[reply.kind];
+  add(kind.counts, kind.latency);
+  if (timeout) ++figures_.timeouts;
   if (reply.replica.empty()) {
     ++figures_.unreached;
   } else {
-    Replica& replica = replicas_[reply.replica];
+    Part& replica = replicas_[reply.replica];
     add(replica.counts, replica.latency);
   }
   if (!error && !wrong) last_right_ = std::max(last_right_, reply.ended);
@@ -77,6 +84,9 @@ void Recorder::Ended(Clock::time_point due, const Reply& reply, bool abandoned) 
     queue_.Record(queue);
     compute_.Record(compute);
   }
+  for (size_t i = 0; reply.phases && i < kPhases.size(); ++i) {
+    phases_[i].Record(Seconds((*reply.phases).*kPhases[i].seconds));
+  }
 }
 
 const Interval& Recorder::CloseInterval(Clock::time_point now) {
@@ -86,7 +96,10 @@ const Interval& Recorder::CloseInterval(Clock::time_point now) {
                                .right_per_second = std::exchange(interval_right_, 0) / length,
                                .failed_per_second = std::exchange(interval_failed_, 0) / length,
                                .p50 = timed ? interval_latency_.Percentile(50) : NAN,
-                               .p99 = timed ? interval_latency_.Percentile(99) : NAN});
+                               .p99 = timed ? interval_latency_.Percentile(99) : NAN,
+                               .max = timed ? interval_latency_.Percentile(100) : NAN,
+                               .timed = interval_latency_.count(),
+                               .timeouts = std::exchange(interval_timeouts_, 0)});
   interval_latency_.Reset();
   return figures_.timeline.back();
 }
@@ -99,8 +112,11 @@ Figures Recorder::Finish(Clock::time_point end) {
   figures_.compute = compute_.Summarize();
   figures_.send_lag = send_lag_.Summarize();
   for (const auto& [address, replica] : replicas_) {
-    figures_.replicas.emplace(address, ReplicaFigures{replica.counts, replica.latency.Summarize()});
+    figures_.replicas.emplace(address, PartFigures{replica.counts, replica.latency.Summarize()});
   }
+  for (const auto& [kind, part] : kinds_)
+    figures_.kinds[kind] = {part.counts, part.latency.Summarize()};
+  for (size_t i = 0; i < kPhases.size(); ++i) figures_.phases[i] = phases_[i].Summarize();
   return std::move(figures_);
 }
 

@@ -3,6 +3,7 @@
 #ifndef SUMAC_CLIENT_LOAD_RECORDER_H_
 #define SUMAC_CLIENT_LOAD_RECORDER_H_
 
+#include <array>
 #include <map>
 #include <string_view>
 
@@ -31,7 +32,7 @@ class Recorder {
   Figures Finish(Clock::time_point end);
 
  private:
-  struct Replica {
+  struct Part {
     Counts counts;
     Histogram latency;
   };
@@ -41,15 +42,18 @@ class Recorder {
   const Clock::time_point measured_from_;
   Clock::time_point last_right_;
   Figures figures_;
-  std::map<std::string_view, Replica> replicas_;
+  std::map<std::string_view, Part> replicas_;
+  std::map<size_t, Part> kinds_;
   Histogram latency_;
   Histogram queue_;
   Histogram compute_;
+  std::array<Histogram, kPhases.size()> phases_;
   Histogram send_lag_;
 
   Clock::time_point interval_start_;
   int64_t interval_right_ = 0;
   int64_t interval_failed_ = 0;
+  int64_t interval_timeouts_ = 0;
   Histogram interval_latency_;
 };
 

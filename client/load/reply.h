@@ -4,6 +4,7 @@
 #define SUMAC_CLIENT_LOAD_REPLY_H_
 
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -30,6 +31,10 @@ struct Reply {
   Clock::time_point ended;
   // Of each reduction that succeeded.
   absl::InlinedVector<ServerTime, 1> server_times;
+  // Of the call, if the server told them.
+  std::optional<Phases> phases;
+  // Its place in the mix.
+  size_t kind = 0;
 };
 
 using OnReply = std::function<void(const Reply&)>;

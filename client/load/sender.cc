@@ -1,8 +1,10 @@
 #include "client/load/sender.h"
 
 #include <atomic>
+#include <cmath>
 #include <memory>
 #include <mutex>
+#include <numbers>
 #include <optional>
 #include <utility>
 
@@ -26,6 +28,7 @@ struct Request {
   StallGate& gate;
   Watchdog& watchdog;
   const Workload& workload;
+  size_t kind;
   Clock::time_point deadline;
   CallOptions options;
   OnReply done;
@@ -40,7 +43,9 @@ const std::string& MethodOf(Mode mode) {
   static const std::string kUnary = kService + "/Reduce";
   static const std::string kStream = kService + "/ReduceStream";
   static const std::string kBatch = kService + "/ReduceBatch";
+  static const std::string kContribute = kService + "/Contribute";
   if (mode == Mode::kStream) return kStream;
+  if (mode == Mode::kAccumulator) return kContribute;
   return mode == Mode::kBatch ? kBatch : kUnary;
 }
 
@@ -61,16 +66,16 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   Exchange(Request request, Link& link)
       : request_(std::move(request)),
         link_(link),
-        input_(static_cast<int64_t>(link_.turn++ % workload().size())),
+        input_(static_cast<int64_t>(link_.turns[request_.kind]++ % workload().size())),
         unsent_(workload().Messages(input_)),
-        call_(*link_.connection, request_.options),
+        call_(Connection::Of(*link_.client), request_.options),
         context_(call_) {
     context_.set_deadline(std::chrono::system_clock::now() + (request_.deadline - Clock::now()));
   }
 
   void Start() {
     grpc::GenericStub stub(call_.channel());
-    if (mode() != Mode::kStream) {
+    if (mode() != Mode::kStream && mode() != Mode::kAccumulator) {
       stub.UnaryCall(&context_, MethodOf(mode()), {}, unsent_.data(), &received_,
                      [this](const grpc::Status& status) { OnDone(status); });
       return;
@@ -80,17 +85,22 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     context_.set_initial_metadata_corked(true);
     stub.PrepareBidiStreamingCall(&context_, MethodOf(mode()), {}, this);
     StartRead(&received_);
-    WriteNext();
+    if (mode() == Mode::kAccumulator) {
+      head_ = workload().NewContribution(input_);
+      Write(head_);
+    } else {
+      WriteNext();
+    }
     StartCall();
   }
 
   const Workload& workload() const { return request_.workload; }
-  Mode mode() const { return workload().options().mode; }
+  Mode mode() const { return workload().work().mode; }
 
-  void WriteNext() {
-    const grpc::ByteBuffer* message = unsent_.data();
-    unsent_ = unsent_.subspan(1);
-    StartWrite(message,
+  void WriteNext() { Write(std::exchange(unsent_, unsent_.subspan(1)).front()); }
+
+  void Write(const grpc::ByteBuffer& message) {
+    StartWrite(&message,
                unsent_.empty() ? grpc::WriteOptions().set_last_message() : grpc::WriteOptions());
   }
 
@@ -102,7 +112,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   void OnReadDone(bool ok) override {
     const std::lock_guard lock(mutex_);
     if (!ok || ended_) return;
-    if (reply_.wrong.empty()) Gather();
+    if (reply_.wrong.empty()) mode() == Mode::kStream ? Gather() : TakeReceipt();
     StartRead(&received_);
   }
 
@@ -127,6 +137,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   void End(const grpc::Status& status, std::unique_lock<std::mutex> lock) {
     ended_ = true;
     reply_.ended = Clock::now();
+    reply_.kind = request_.kind;
     reply_.status = FromGrpcStatus(status);
     StallGate::Note(link_, reply_.status);
     const bool never_left = NeverLeft(status);
@@ -148,6 +159,13 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     if (grpc::SerializationTraits<Message>::Deserialize(&received_, &message).ok()) return true;
     reply_.wrong = "the reply cannot be parsed";
     return false;
+  }
+
+  void TakeReceipt() {
+    v1::ContributeResponse receipt;
+    if (!Parse(receipt)) return;
+    reply_.phases = PhasesFromProto(receipt.phases());
+    if (!receipt.counted()) reply_.wrong = "a new id was not counted";
   }
 
   // Puts the replies of a stream together as the one response that a unary call would give.
@@ -176,21 +194,25 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   void CheckReply() {
     if (mode() == Mode::kBatch) {
       if (v1::ReduceBatchResponse batch; Parse(batch)) CheckBatch(batch);
+    } else if (mode() == Mode::kAccumulator) {
+      if (!reply_.phases && reply_.wrong.empty()) reply_.wrong = "the call ended without a reply";
     } else if (mode() != Mode::kStream) {
       if (v1::ReduceResponse response; Parse(response)) Check(input_, response);
     } else if (gathered_) {
       Check(input_, *gathered_);
+      if (reply_.phases) reply_.phases->send = SendSecondsOf(context_);
     } else if (reply_.wrong.empty()) {
       reply_.wrong = "the stream ended without a reply";
     }
   }
 
   void CheckBatch(const v1::ReduceBatchResponse& batch) {
-    const int64_t sent = *workload().options().batch_size;
+    const int64_t sent = *workload().work().batch_size;
     if (batch.items_size() != sent) {
       reply_.wrong = absl::StrCat("a batch of ", sent, " got ", batch.items_size(), " items");
       return;
     }
+    if (batch.has_phases()) reply_.phases = PhasesFromProto(batch.phases());
     for (int i = 0; i < sent; ++i) {
       const v1::ReduceBatchItem& item = batch.items(i);
       if (item.code() == grpc::OK) {
@@ -204,6 +226,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   void Check(int64_t input, const v1::ReduceResponse& response) {
     reply_.server_times.push_back(
         {Seconds(response.queue_seconds()), Seconds(response.compute_seconds())});
+    if (response.has_phases()) reply_.phases = PhasesFromProto(response.phases());
     if (reply_.wrong.empty()) reply_.wrong = workload().Check(input, response).message();
   }
 
@@ -220,6 +243,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   const Call call_;
   Call::Context context_;
   WriteWatch writes_;
+  grpc::ByteBuffer head_;
   grpc::ByteBuffer received_;
   std::optional<v1::ReduceResponse> gathered_;
   int64_t gathered_bytes_ = 0;
@@ -236,19 +260,42 @@ void Dispatch(Request request) {
     if (status.ok()) {
       Exchange::Run(request, link);
     } else {
-      request.done({.status = std::move(status), .replica = link.address, .ended = Clock::now()});
+      request.done({.status = std::move(status),
+                    .replica = link.address,
+                    .ended = Clock::now(),
+                    .kind = request.kind});
     }
   };
   request.gate.Hold({&link, request.deadline, request.options.stop, release});
 }
 
+// Multiples of the golden ratio fall evenly over any stretch, however short.
+size_t KindOf(uint64_t request, const Workloads& workloads) {
+  double all = 0;
+  for (const auto& workload : workloads) all += workload->work().share;
+  double left = all * std::fmod(static_cast<double>(request) * std::numbers::phi, 1);
+  size_t kind = 0;
+  for (; kind + 1 < workloads.size() && left >= workloads[kind]->work().share; ++kind) {
+    left -= workloads[kind]->work().share;
+  }
+  return kind;
+}
+
 }  // namespace
 
-Send MakeSender(Fleet& fleet, const Workload& workload) {
+Send MakeSender(Fleet& fleet, const Workloads& workloads) {
   return [&fleet, gate = std::make_shared<StallGate>(), watchdog = std::make_shared<Watchdog>(),
-          &workload](Clock::time_point deadline, std::stop_token stop, OnReply done) {
-    Dispatch(
-        {fleet, *gate, *watchdog, workload, deadline, {.stop = std::move(stop)}, std::move(done)});
+          &workloads, sent = std::make_shared<std::atomic<uint64_t>>()](
+             Clock::time_point deadline, std::stop_token stop, OnReply done) {
+    const size_t kind = KindOf((*sent)++, workloads);
+    Dispatch({fleet,
+              *gate,
+              *watchdog,
+              *workloads[kind],
+              kind,
+              deadline,
+              {.stop = std::move(stop)},
+              std::move(done)});
   };
 }
 

@@ -9,9 +9,9 @@
 
 namespace sumac::load {
 
-// Both must outlive the sender, and it every request. A request that reached a server is never sent
-// again.
-Send MakeSender(Fleet& fleet, const Workload& workload);
+// Each kind gets its share of the requests, evenly spread. Both must outlive the sender, and it
+// every request. A request that reached a server is never sent again.
+Send MakeSender(Fleet& fleet, const Workloads& workloads);
 
 }  // namespace sumac::load
 

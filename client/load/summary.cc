@@ -16,24 +16,52 @@ std::string Plural(int64_t count, std::string_view noun) {
   return absl::StrCat(CountText(count), " ", noun, count == 1 ? "" : "s");
 }
 
-std::string Cell(const Distribution& times, double Distribution::* figure) {
-  return times.count == 0 ? "-" : TimeText(times.*figure);
+std::vector<std::string> PartRow(std::string name, const PartFigures& part) {
+  return {std::move(name),
+          CountText(part.counts.requests),
+          CountText(part.counts.errors),
+          CountText(part.counts.wrong),
+          FigureText(part.latency, &Distribution::p50),
+          FigureText(part.latency, &Distribution::p99)};
+}
+
+// "OK 990, UNAVAILABLE 10".
+std::string CodesText(const Figures& figures) {
+  return absl::StrJoin(figures.codes, ", ", [](std::string* out, const auto& code) {
+    absl::StrAppend(out, code.first, " ", CountText(code.second.requests));
+  });
 }
 
 }  // namespace
 
-std::string WorkText(const Options& options) {
-  const Reduction& reduction = options.reduction;
+std::string FigureText(const Distribution& times, double Distribution::* figure) {
+  using D = Distribution;
+  for (const auto& [which, percentile] :
+       {std::pair{&D::p50, 50.0}, {&D::p90, 90}, {&D::p99, 99}, {&D::p999, 99.9}}) {
+    if (figure == which && !Supports(times.count, percentile)) return "-";
+  }
+  return times.count == 0 ? "-" : TimeText(times.*figure);
+}
+
+std::string WorkText(const Work& work) {
+  const Reduction& reduction = work.reduction;
   std::string text = absl::StrCat(
       absl::StrJoin(reduction.ops, ", ", [](std::string* out, Op op) { out->append(OpName(op)); }),
-      " of ", options.input.quantization ? "quantized " : "", DTypeName(options.input.dtype),
-      ShapeText(options.input.shape), " over ",
-      reduction.axes.empty() ? "all axes" : "axes " + ShapeText(reduction.axes),
-      reduction.skip_nan ? " without NaNs" : "", ", ",
-      kModeNames[static_cast<size_t>(options.mode)]);
-  if (options.mode == Mode::kBatch) absl::StrAppend(&text, " of ", *options.batch_size);
-  if (options.device != Device::kAny) absl::StrAppend(&text, ", on ", DeviceName(options.device));
+      " of ", work.input.quantization ? "quantized " : "", DTypeName(work.input.dtype),
+      ShapeText(work.input.shape), " over ",
+      !reduction.axes.empty()          ? "axes " + ShapeText(reduction.axes)
+      : reduction.noop_with_empty_axes ? "no axis"
+                                       : "all axes",
+      reduction.skip_nan ? " without NaNs" : "", ", ", kModeNames[static_cast<size_t>(work.mode)]);
+  if (work.mode == Mode::kBatch) absl::StrAppend(&text, " of ", *work.batch_size);
+  if (work.mode == Mode::kFile) absl::StrAppend(&text, " ", Escaped(work.file));
+  if (work.device != Device::kAny) absl::StrAppend(&text, ", on ", DeviceName(work.device));
   return text;
+}
+
+std::string WorkText(const Options& options) {
+  if (options.mix.size() == 1) return WorkText(options.mix.front());
+  return absl::StrCat("a mix of ", options.mix.size(), " kinds of request");
 }
 
 std::string LoadText(const Report& report) {
@@ -60,11 +88,13 @@ std::string SweepText(const Report& report) {
   if (report.figures().interrupted) return "The sweep was interrupted in its first run.";
   if (!report.best_rate) return absl::StrCat("No rate met ", limit, " and the other limits.");
   return absl::StrCat("The highest rate that met ", limit, " is ", RateText(*report.best_rate),
-                      " requests a second.");
+                      " requests a second",
+                      report.tester_limited ? ", but the tester may have been the limit." : ".");
 }
 
 std::string ByteRateText(const Report& report) {
-  return cli::SizeText(static_cast<int64_t>(report.bytes_per_second())) + "/s";
+  return cli::SizeText(static_cast<int64_t>(report.figures().bytes_per_second(report.options))) +
+         "/s";
 }
 
 Table LatencyTable(const Figures& figures) {
@@ -74,7 +104,7 @@ Table LatencyTable(const Figures& figures) {
     row.push_back(std::move(name));
     using D = Distribution;
     for (const auto figure : {&D::min, &D::mean, &D::p50, &D::p90, &D::p99, &D::p999, &D::max}) {
-      row.push_back(Cell(times, figure));
+      row.push_back(FigureText(times, figure));
     }
   };
   add("total", figures.latency);
@@ -84,16 +114,51 @@ Table LatencyTable(const Figures& figures) {
   return table;
 }
 
+Table PhaseTable(const Figures& figures) {
+  Table table = {{{"server's phase", "share", "mean", "p50", "p99", "max"}}};
+  double all = 0;
+  for (const Distribution& times : figures.phases) all += times.mean;
+  for (size_t i = 0; i < kPhases.size(); ++i) {
+    using D = Distribution;
+    const D& times = figures.phases[i];
+    if (times.max == 0) continue;
+    table.rows.push_back({std::string(kPhases[i].name), PercentText(times.mean / all),
+                          FigureText(times, &D::mean), FigureText(times, &D::p50),
+                          FigureText(times, &D::p99), FigureText(times, &D::max)});
+  }
+  return table;
+}
+
+Table MixTable(const Report& report) {
+  Table table = {{{"kind", "requests", "errors", "wrong", "p50", "p99"}}};
+  const auto& kinds = report.figures().kinds;
+  for (size_t i = 0; i < report.options.mix.size(); ++i) {
+    table.rows.push_back(
+        PartRow(WorkText(report.options.mix[i]), kinds.contains(i) ? kinds.at(i) : PartFigures()));
+  }
+  return table;
+}
+
+Table ServerTable(const Report& report) {
+  Table table = {{{"server", "version", "SIMD", "threads", "GPUs", "memory", "store", "message"}}};
+  for (const auto& [address, server] : report.servers) {
+    table.rows.push_back({Escaped(address), Escaped(server.version), Escaped(server.simd_target),
+                          absl::StrCat(server.threads), absl::StrCat(server.gpus),
+                          cli::SizeText(server.memory_limit_bytes),
+                          cli::SizeText(server.store_limit_bytes),
+                          cli::SizeText(server.max_message_bytes)});
+  }
+  return table;
+}
+
 Table ReplicaTable(const Figures& figures) {
   Table table = {{{"replica", "requests", "errors", "wrong", "p50", "p99"}}};
-  const auto add = [&table](std::string_view name, const ReplicaFigures& replica) {
-    table.rows.push_back({Escaped(name), CountText(replica.counts.requests),
-                          CountText(replica.counts.errors), CountText(replica.counts.wrong),
-                          Cell(replica.latency, &Distribution::p50),
-                          Cell(replica.latency, &Distribution::p99)});
-  };
-  for (const auto& [address, replica] : figures.replicas) add(address, replica);
-  if (figures.unreached > 0) add("none reached", {{figures.unreached, figures.unreached}});
+  for (const auto& [address, replica] : figures.replicas) {
+    table.rows.push_back(PartRow(Escaped(address), replica));
+  }
+  if (figures.unreached > 0) {
+    table.rows.push_back(PartRow("none reached", {{figures.unreached, figures.unreached}}));
+  }
   return table;
 }
 
@@ -106,16 +171,17 @@ Table CodeTable(const Figures& figures) {
 }
 
 Table SweepTable(const Report& report) {
-  Table table = {{{"offered/s", "answered/s", "errors", "p50", "p99", "max", "verdict"}}, true};
+  Table table = {{{"offered/s", "answered/s", "status codes", "p50", "p99", "max", "verdict"}},
+                 true};
   for (const Figures* run : RunsByRate(report)) {
     std::string verdict = run->interrupted ? "interrupted" : Shortfall(report.options, *run);
     // What follows a semicolon is a server's message.
     verdict = verdict.empty() ? "met" : verdict.substr(0, verdict.find(';'));
     if (!TesterLimit(*run).empty()) verdict += " (tester busy)";
     table.rows.push_back({RateText(*run->offered_rate), RateText(run->requests_per_second()),
-                          CountText(run->counts.errors), Cell(run->latency, &Distribution::p50),
-                          Cell(run->latency, &Distribution::p99),
-                          Cell(run->latency, &Distribution::max), Escaped(verdict)});
+                          CodesText(*run), FigureText(run->latency, &Distribution::p50),
+                          FigureText(run->latency, &Distribution::p99),
+                          FigureText(run->latency, &Distribution::max), Escaped(verdict)});
   }
   return table;
 }

@@ -19,6 +19,8 @@ struct Table {
 };
 
 // "sum of float32[1024, 1024] over axes [1], unary".
+std::string WorkText(const Work& work);
+// The same, or "a mix of 3 kinds of request".
 std::string WorkText(const Options& options);
 
 // "open loop at 100 a second (even) for 10 s, 4 connections to each of 2 replicas".
@@ -30,7 +32,13 @@ std::string SweepText(const Report& report);
 // "1.5 GiB/s".
 std::string ByteRateText(const Report& report);
 
+// "-" if there are too few samples for that figure.
+std::string FigureText(const Distribution& times, double Distribution::* figure);
+
 Table LatencyTable(const Figures& figures);
+Table PhaseTable(const Figures& figures);
+Table MixTable(const Report& report);
+Table ServerTable(const Report& report);
 Table ReplicaTable(const Figures& figures);
 Table CodeTable(const Figures& figures);
 // In the order of the rates.

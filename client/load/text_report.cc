@@ -18,6 +18,7 @@ size_t Width(std::string_view text) {
 }
 
 std::string TableText(const Table& table) {
+  if (table.rows.size() == 1) return "";
   std::vector<size_t> widths(table.rows[0].size());
   for (const auto& row : table.rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
@@ -51,17 +52,22 @@ Table HistogramTable(const Distribution& latency) {
 
 std::string TextReport(const Report& report) {
   const Figures& figures = report.figures();
-  std::string text = absl::StrCat(WorkText(report.options), "\n", LoadText(report), "\n\n");
+  std::string text = absl::StrCat(WorkText(report.options), "\n", LoadText(report), "\n",
+                                  Escaped(report.options.command), "\n\n");
   absl::StrAppend(&text, "requests    ", CountText(figures.counts.requests),
                   "; errors: ", CountText(figures.counts.errors),
                   "; wrong answers: ", CountText(figures.wrong_answers()), "\n");
   absl::StrAppend(&text, "throughput  ", RateText(figures.requests_per_second()), " requests/s, ");
-  if (report.options.mode == Mode::kBatch) {
-    absl::StrAppend(&text, RateText(report.reductions_per_second()), " reductions/s, ");
+  if (std::ranges::count(report.options.mix, Mode::kBatch, &Work::mode) > 0) {
+    absl::StrAppend(&text, RateText(figures.reductions_per_second(report.options)),
+                    " reductions/s, ");
   }
   absl::StrAppend(&text, ByteRateText(report), "\n", TableText(LatencyTable(figures)));
+  text += TableText(PhaseTable(figures));
+  if (report.options.mix.size() > 1) text += TableText(MixTable(report));
   if (figures.latency.count > 0) text += TableText(HistogramTable(figures.latency));
-  absl::StrAppend(&text, TableText(ReplicaTable(figures)), TableText(CodeTable(figures)));
+  absl::StrAppend(&text, TableText(ServerTable(report)), TableText(ReplicaTable(figures)),
+                  TableText(CodeTable(figures)));
   if (report.options.sweep) {
     absl::StrAppend(&text, TableText(SweepTable(report)), "\n", SweepText(report), "\n");
   }

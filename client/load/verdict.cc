@@ -59,6 +59,7 @@ void ConcludeSweep(Report& report) {
     report.warnings.emplace_back(
         "No rate failed, so the server may take more than the sweep tried.");
   } else if (const std::string limit = TesterLimit(*failed); !limit.empty()) {
+    report.tester_limited = true;
     report.warnings.push_back(absl::StrCat("The tester may have ended the sweep: at ",
                                            RateText(*failed->offered_rate), " a second, ", limit,
                                            ". The server may take more."));
@@ -85,7 +86,8 @@ std::string Shortfall(const Options& options, const Figures& figures) {
                         CommonestError(figures));
   }
   if (options.max_p99 && figures.latency.p99 > options.max_p99->count()) {
-    return absl::StrCat("p99 is ", TimeText(figures.latency.p99), ", over --max-p99 ",
+    return absl::StrCat(Supports(figures.latency.count, 99) ? "p99 is " : "the slowest took ",
+                        TimeText(figures.latency.p99), ", over --max-p99 ",
                         TimeText(options.max_p99->count()));
   }
   // A queue that grows slowly stays within the p99 of a short run, but would not of a long one.
@@ -151,6 +153,7 @@ void Conclude(Report& report) {
   }
   const Figures& figures = report.figures();
   if (const std::string limit = TesterLimit(figures); !limit.empty()) {
+    report.tester_limited = true;
     report.warnings.push_back(
         absl::StrCat("The tester is itself a bottleneck: ", limit,
                      ". Give it cores of its own, or run it on several machines."));
@@ -160,9 +163,10 @@ void Conclude(Report& report) {
         CountText(figures.held_back), " requests were sent late, because --max-in-flight ",
         report.options.max_in_flight, " was reached. Their latency includes that wait."));
   }
-  if (report.options.max_p99 && figures.latency.count > 0 && figures.latency.count < 100) {
-    report.warnings.push_back(absl::StrCat("The p99 of ", figures.latency.count,
-                                           " requests is only the slowest; raise --duration."));
+  if (report.options.max_p99 && figures.latency.count > 0 && !Supports(figures.latency.count, 99)) {
+    report.warnings.push_back(absl::StrCat(figures.latency.count,
+                                           " requests are too few for a p99, so the slowest was "
+                                           "held to the limit; raise --duration."));
   }
 }
 

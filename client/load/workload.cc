@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/words.h"
 #include "client/cpp/regions.h"
@@ -69,27 +70,27 @@ grpc::Slice SliceOwning(std::vector<std::byte> data) {
           [](void* vector) { delete static_cast<std::vector<std::byte>*>(vector); }, owner};
 }
 
-absl::Status CheckMemory(const Options& options, const Plan& plan) {
+absl::Status CheckMemory(const Work& work, const Plan& plan) {
   // The solver keeps an offset and up to three wide numbers for each element behind one output.
   constexpr double kBytesToSolve = 8 + 3 * sizeof(reference::Number);
   const double answers = 1.0 * plan.outputs * plan.results.size() * sizeof(reference::Answer) *
                          (IsComplex(plan.input.dtype) ? 2 : 1);
-  const double needed = *options.inputs * (plan.input.bytes() + answers + plan.result_bytes()) +
+  const double needed = *work.inputs * (plan.input.bytes() + answers + plan.result_bytes()) +
                         plan.reduced * kBytesToSolve;
   const int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   if (needed <= memory) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrCat(*options.inputs, " tensors of --shape ", ShapeText(plan.input.shape),
+      absl::StrCat(*work.inputs, " tensors of --shape ", ShapeText(plan.input.shape),
                    " and their answers need more than this machine's ", cli::SizeText(memory),
                    " of memory; use a smaller shape, or fewer --inputs"));
 }
 
-absl::Status CheckMessage(const Options& options, double bytes, int64_t limit) {
+absl::Status CheckMessage(const Work& work, double bytes, int64_t limit) {
   if (bytes <= limit) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat(
-      "a request of --shape ", ShapeText(options.input.shape),
-      " does not fit the server's limit of ", cli::SizeText(limit), " on a message; use ",
-      *options.batch_size > 1 ? "a lower --batch-size" : "--mode stream or --mode stored"));
+      "a request of --shape ", ShapeText(work.input.shape), " does not fit the server's limit of ",
+      cli::SizeText(limit), " on a message; use ",
+      *work.batch_size > 1 ? "a lower --batch-size" : "--mode stream or --mode stored"));
 }
 
 }  // namespace
@@ -122,31 +123,40 @@ struct Workload::Input {
   }
 };
 
-Workload::Workload(Options options, int64_t result_bytes)
-    : options_(std::move(options)), result_bytes_(result_bytes) {}
+Workload::Workload(Work work, int64_t result_bytes)
+    : work_(std::move(work)), result_bytes_(result_bytes) {}
 
 Workload::~Workload() = default;
 
-absl::StatusOr<std::unique_ptr<Workload>> Workload::Make(const Options& options,
-                                                         int64_t max_message_bytes,
-                                                         const std::string& shared_folder) {
-  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options.input, options.reduction));
-  const bool whole = options.mode == Mode::kUnary || options.mode == Mode::kBatch;
-  if (whole) {
-    const double bytes = 1.0 * *options.batch_size * plan.input.bytes();
-    ABSL_RETURN_IF_ERROR(CheckMessage(options, bytes, max_message_bytes));
-  }
-  ABSL_RETURN_IF_ERROR(CheckMemory(options, plan));
+std::unique_ptr<Workload> Workload::OfFile(const Work& work, reference::Expected expected) {
+  int64_t result_bytes = 0;
+  for (const auto& result : expected.results) result_bytes += result.spec.bytes();
+  std::unique_ptr<Workload> workload(new Workload(work, result_bytes));
+  workload->inputs_.emplace_back(std::make_unique<Input>())->expected = std::move(expected);
+  workload->Serialize(kPieceBytes);
+  return workload;
+}
 
-  std::unique_ptr<Workload> workload(new Workload(options, plan.result_bytes()));
+absl::StatusOr<std::unique_ptr<Workload>> Workload::Make(const Work& work,
+                                                         const Surroundings& around) {
+  const auto& [max_message_bytes, shared_folder] = around;
+  ABSL_ASSIGN_OR_RETURN(const Plan plan, MakePlan(work.input, work.reduction));
+  const bool whole = work.mode == Mode::kUnary || work.mode == Mode::kBatch;
+  if (whole) {
+    const double bytes = 1.0 * *work.batch_size * plan.input.bytes();
+    ABSL_RETURN_IF_ERROR(CheckMessage(work, bytes, max_message_bytes));
+  }
+  ABSL_RETURN_IF_ERROR(CheckMemory(work, plan));
+
+  std::unique_ptr<Workload> workload(new Workload(work, plan.result_bytes()));
   std::random_device random;
   const std::string prefix =
       absl::StrCat("sumac-load-", absl::Hex(random(), absl::kZeroPad8), absl::Hex(random()), "-");
-  for (int64_t i = 0; i < *options.inputs; ++i) {
-    reference::Case problem = MakeInput(plan, options.reduction, i);
+  for (int64_t i = 0; i < *work.inputs; ++i) {
+    reference::Case problem = MakeInput(plan, work.reduction, i);
     Input& input = *workload->inputs_.emplace_back(std::make_unique<Input>());
-    input.expected = reference::Solve(problem);
-    if (options.mode == Mode::kShared) {
+    if (work.mode != Mode::kAccumulator) input.expected = reference::Solve(problem);
+    if (work.mode == Mode::kShared) {
       ABSL_ASSIGN_OR_RETURN(
           input.region, OwnRegion::Create(shared_folder, std::max<int64_t>(plan.input.bytes(), 1)),
           _ << "use a smaller --shape, or fewer --inputs");
@@ -158,17 +168,17 @@ absl::StatusOr<std::unique_ptr<Workload>> Workload::Make(const Options& options,
   workload->Serialize(std::clamp<int64_t>(max_message_bytes / 2, 1, kPieceBytes));
   if (whole) {
     const double bytes = workload->Messages(0)[0].Length();
-    ABSL_RETURN_IF_ERROR(CheckMessage(options, bytes, max_message_bytes));
+    ABSL_RETURN_IF_ERROR(CheckMessage(work, bytes, max_message_bytes));
   }
   return workload;
 }
 
 void Workload::Serialize(int64_t piece_bytes) {
   v1::ReduceRequest question;
-  ReductionToProto(options_.reduction, question);
-  question.set_device(ToProto(options_.device));
+  ReductionToProto(work_.reduction, question);
+  question.set_device(ToProto(work_.device));
   v1::Tensor spec;
-  SpecToProto(options_.input, spec);
+  SpecToProto(work_.input, spec);
   const auto request = [&](const Parts& tensor) {
     return Join(Field(v1::ReduceRequest::kTensorFieldNumber, tensor), PartsOf(question));
   };
@@ -181,20 +191,23 @@ void Workload::Serialize(int64_t piece_bytes) {
   for (int64_t i = 0; i < size(); ++i) {
     Input& input = *inputs_[i];
     const auto add = [&input](const Parts& parts) { input.messages.push_back(Message(parts)); };
-    switch (options_.mode) {
+    const auto add_pieces = [&](int field) {
+      for (size_t at = 0; at < input.data.size(); at += piece_bytes) {
+        add(Field(field,
+                  {input.data.sub(at, std::min<size_t>(at + piece_bytes, input.data.size()))}));
+      }
+    };
+    switch (work_.mode) {
       case Mode::kUnary:
         add(requests[i]);
         break;
       case Mode::kStream:
         add(Field(v1::ReduceStreamRequest::kRequestFieldNumber, request(PartsOf(spec))));
-        for (size_t at = 0; at < input.data.size(); at += piece_bytes) {
-          const size_t end = std::min<size_t>(at + piece_bytes, input.data.size());
-          add(Field(v1::ReduceStreamRequest::kDataFieldNumber, {input.data.sub(at, end)}));
-        }
+        add_pieces(v1::ReduceStreamRequest::kDataFieldNumber);
         break;
       case Mode::kBatch: {
         Parts batch;
-        for (int64_t item = 0; item < *options_.batch_size; ++item) {
+        for (int64_t item = 0; item < *work_.batch_size; ++item) {
           batch = Join(std::move(batch), Field(v1::ReduceBatchRequest::kRequestsFieldNumber,
                                                requests[(i + item) % size()]));
         }
@@ -205,6 +218,16 @@ void Workload::Serialize(int64_t piece_bytes) {
         v1::Tensor shared = spec;
         shared.mutable_shared()->set_region(input.region->name());
         add(request(PartsOf(shared)));
+        break;
+      }
+      case Mode::kAccumulator:
+        add_pieces(v1::ContributeRequest::kDataFieldNumber);
+        break;
+      case Mode::kFile: {
+        v1::ReduceRequest of_file = question;
+        of_file.mutable_file()->set_path(work_.file);
+        of_file.mutable_file()->set_name(work_.name);
+        add(PartsOf(of_file));
         break;
       }
       case Mode::kStored: {
@@ -221,11 +244,50 @@ std::span<const grpc::ByteBuffer> Workload::Messages(int64_t input) const {
   return inputs_[input]->messages;
 }
 
+grpc::ByteBuffer Workload::NewContribution(int64_t input) const {
+  v1::ContributeRequest head;
+  head.mutable_accumulator()->set_name(StoredName(0));
+  head.set_id(absl::StrCat(input, " ", contributions_++));
+  head.set_weight(1);
+  SpecToProto(work_.input, *head.add_tensors()->mutable_tensor());
+  return Message(PartsOf(head));
+}
+
+absl::Status Workload::CheckTotal(std::span<const std::string> ids, Outcome outcome) const {
+  std::vector<reference::Number> times(size());
+  for (const std::string& id : ids) {
+    size_t input = 0;
+    if (!absl::SimpleAtoi(id.substr(0, id.find(' ')), &input) || input >= times.size()) {
+      return absl::InternalError(
+          absl::StrCat("it has counted the id '", id, "', which nobody sent"));
+    }
+    ++times[input];
+  }
+  // The inputs along a new first axis, which is reduced too.
+  const auto rank = static_cast<int>(work_.input.shape.size());
+  ABSL_ASSIGN_OR_RETURN(const auto reduced, ReducedAxes(rank, work_.reduction));
+  reference::Case all = {.spec = work_.input, .reduction = work_.reduction};
+  all.spec.shape.insert(all.spec.shape.begin(), size());
+  all.reduction.axes = {0};
+  for (int axis = 0; axis < rank; ++axis) {
+    if (reduced[axis]) all.reduction.axes.push_back(axis + 1);
+  }
+  for (const auto& input : inputs_) {
+    const auto bytes = std::as_bytes(std::span(input->data.begin(), input->data.size()));
+    all.data.insert(all.data.end(), bytes.begin(), bytes.end());
+  }
+  Shape column(rank + 1, 1);
+  column.front() = size();
+  reference::Case weights = reference::Case::Of({DType::kFloat64, column}, times, {});
+  all.operands[kWeights] = {std::move(weights.spec), std::move(weights.data)};
+  return reference::Compare(reference::Solve(all), std::move(outcome));
+}
+
 const std::string& Workload::StoredName(int64_t input) const { return inputs_[input]->stored_name; }
 
 TensorView Workload::View(int64_t input) const {
   const grpc::Slice& data = inputs_[input]->data;
-  return {options_.input,
+  return {work_.input,
           std::make_shared<MemorySource>(std::as_bytes(std::span(data.begin(), data.size())))};
 }
 

@@ -11,6 +11,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
+#include "core/backend/phase_clock.h"
 #include "core/chunks/placing.h"
 #include "core/storage/waiting.h"
 
@@ -77,6 +78,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
           const SlabWindow& window, ThreadPool& workers, WaitingPool& readers,
           std::shared_ptr<const StopSignal> stop, Done done)
       : window_(window),
+        reading_(course.piped ? Activity::kNone : Activity::kReading),
         workers_(workers),
         readers_(readers),
         caller_(stop),
@@ -197,6 +199,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
 
   void Read(LiveSlab& live, Group group) {
     const StopScope scope(&stop_);
+    const ActivityScope reading(reading_);
     const absl::Status read = group.pieces.Read(group.room);
     Lock lock(mutex_);
     --reads_;
@@ -206,6 +209,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
 
   void Verify(const std::vector<SlabFeed>& feeds) {
     const StopScope scope(&stop_);
+    const ActivityScope reading(reading_);
     absl::Status verified;
     for (const SlabFeed& feed : feeds) {
       const std::vector<Part>& parts = feed.selection->parts;
@@ -270,8 +274,11 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     const Group group = std::move(live.read.front());
     live.read.pop_front();
     lock.unlock();
-    const absl::Status placed = group.pieces.Place(
-        group.feed->Of(live.slab.box), live.values->data() + group.feed->offset, scratch);
+    const absl::Status placed = [&] {
+      const ActivityScope decoding(Activity::kDecoding);
+      return group.pieces.Place(group.feed->Of(live.slab.box),
+                                live.values->data() + group.feed->offset, scratch);
+    }();
     lock.lock();
     state_->scratch.Return(scratch);
     state_->group_buffers.Return(group.room);
@@ -317,6 +324,8 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   }
 
   const SlabWindow window_;
+  // Waiting for a pipe is waiting for the caller.
+  const Activity reading_;
   ThreadPool& workers_;
   WaitingPool& readers_;
   const std::shared_ptr<const StopSignal> caller_;

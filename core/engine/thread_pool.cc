@@ -29,9 +29,11 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::Add(Turn turn) {
+  Work work = {std::move(turn), PhaseClock::Current()};
+  work.Change(Activity::kNone, Activity::kQueued);
   {
     const std::lock_guard lock(mutex_);
-    Enqueue({std::move(turn)});
+    Enqueue(std::move(work));
   }
   wake_.notify_one();
 }
@@ -46,6 +48,7 @@ void ThreadPool::Post(absl::AnyInvocable<void() &&> task) {
 void ThreadPool::BeginHere(Turn turn) {
   bool more = true;
   if (idle_.fetch_sub(1, std::memory_order_relaxed) > waiting_.load(std::memory_order_relaxed)) {
+    const ActivityScope computing(Activity::kComputing);
     const auto until = std::chrono::steady_clock::now() + kTimeOnCaller;
     do {
       more = turn();
@@ -78,13 +81,16 @@ void ThreadPool::Serve() {
     lock.unlock();
     idle_.fetch_sub(1, std::memory_order_relaxed);
     bool more = true;
+    work.Change(Activity::kQueued, Activity::kComputing);
     do {
+      const ClockScope scope(work.clock, Activity::kComputing);
       const auto start = std::chrono::steady_clock::now();
       more = work.turn();
       const auto took = std::chrono::steady_clock::now() - start;
       owed_to_young = work.spent < kYouth ? owed_to_young - took : kYoungShare * took;
       work.spent += took;
     } while (more && waiting_.load(std::memory_order_relaxed) == 0);
+    work.Change(Activity::kComputing, more ? Activity::kQueued : Activity::kNone);
     // What the work owns is destroyed without the mutex.
     if (!more) work.turn = nullptr;
     idle_.fetch_add(1, std::memory_order_relaxed);

@@ -8,12 +8,14 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
+#include "core/backend/phase_clock.h"
 
 namespace sumac {
 
@@ -41,7 +43,12 @@ class ThreadPool {
  private:
   struct Work {
     Turn turn;
+    std::shared_ptr<PhaseClock> clock;
     std::chrono::nanoseconds spent{};
+
+    void Change(Activity from, Activity to) const {
+      if (clock != nullptr) clock->Change(from, to);
+    }
   };
 
   void Serve();

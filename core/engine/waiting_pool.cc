@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/backend/phase_clock.h"
+
 namespace sumac {
 
 WaitingPool::~WaitingPool() {
@@ -15,7 +17,10 @@ WaitingPool::~WaitingPool() {
 
 void WaitingPool::Post(absl::AnyInvocable<void() &&> task) {
   const std::lock_guard lock(mutex_);
-  tasks_.push_back(std::move(task));
+  tasks_.emplace_back([task = std::move(task), clock = PhaseClock::Current()]() mutable {
+    const ClockScope scope(clock);
+    std::move(task)();
+  });
   if (tasks_.size() > idle_ && threads_.size() < most_threads_ && !stopping_) {
     ++idle_;
     threads_.emplace_back([this] { Serve(); });

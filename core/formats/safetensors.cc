@@ -11,6 +11,7 @@
 #include "core/formats/format.h"
 #include "core/formats/json_headers.h"
 #include "core/storage/messages.h"
+#include "nlohmann/json.hpp"
 
 namespace sumac {
 namespace {
@@ -128,6 +129,37 @@ absl::StatusOr<std::shared_ptr<TensorTable>> OpenSafetensors(
         absl::StrCat(label, " has ", gaps, " unread bytes, which its header gives no tensor"));
   }
   return table;
+}
+
+absl::Status WriteSafetensors(std::span<const SavedTensor> tensors, OutputFile& file) {
+  // The widest first, so that each is aligned.
+  std::vector<SavedTensor> sorted(tensors.begin(), tensors.end());
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [](const SavedTensor& each) { return SizeOf(each.tensor->spec.dtype); });
+  nlohmann::json entries = nlohmann::json::object();
+  for (int64_t end = 0; const auto& [name, tensor] : sorted) {
+    const TensorSpec& spec = tensor->spec;
+    const auto* const dtype = std::ranges::find_if(
+        kDTypes, [&](const auto& named) { return named.second == spec.dtype; });
+    if (dtype == kDTypes.end()) {
+      return absl::InvalidArgumentError(absl::StrCat(Quoted(name), " is ", DTypeName(spec.dtype),
+                                                     ", which a .safetensors cannot hold"));
+    }
+    entries[name] = {{"dtype", dtype->first},
+                     {"shape", std::vector(spec.shape.begin(), spec.shape.end())},
+                     {"data_offsets", {end, end + spec.bytes()}}};
+    end += spec.bytes();
+  }
+  std::string header = entries.dump();
+  header.resize((header.size() + kLengthBytes - 1) / kLengthBytes * kLengthBytes, ' ');
+  const uint64_t length = header.size();
+  ABSL_RETURN_IF_ERROR(file.Write({reinterpret_cast<const char*>(&length), kLengthBytes}));
+  ABSL_RETURN_IF_ERROR(file.Write(header));
+  for (const auto& [name, tensor] : sorted) {
+    ABSL_RETURN_IF_ERROR(file.Write(
+        {reinterpret_cast<const char*>(tensor->data.data()), tensor->data.span().size()}));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace sumac

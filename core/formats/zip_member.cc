@@ -10,6 +10,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
+#include "core/backend/phase_clock.h"
 #include "core/storage/messages.h"
 
 namespace sumac {
@@ -94,6 +95,7 @@ class Inflater {
   }
 
   absl::Status Next(std::span<std::byte> out) {
+    const ActivityScope decoding(Activity::kDecoding);
     while (!out.empty()) {
       ABSL_RETURN_IF_ERROR(RefillIfEmpty());
       const auto room = static_cast<uInt>(std::min<size_t>(out.size(), 1U << 30));

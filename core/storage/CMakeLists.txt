@@ -1,6 +1,6 @@
 sumac_library(sumac_storage
-  SOURCES data_root.cc file.cc mapping.cc messages.cc output_file.cc storage.cc waiting.cc
-  DEPS sumac_tensor Threads::Threads)
+  SOURCES confined.cc data_root.cc file.cc mapping.cc messages.cc output_file.cc storage.cc waiting.cc
+  DEPS sumac_phase_clock Threads::Threads)
 
 find_package(CURL REQUIRED)
 find_package(pugixml CONFIG REQUIRED)

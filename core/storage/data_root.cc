@@ -34,8 +34,9 @@ std::vector<std::string> Names(std::string_view path) {
 // as on the way of an absolute link, but from there only the way back down to the root is open.
 class Walk {
  public:
-  Walk(const Descriptor& root, std::string given, std::string_view real)
-      : root_(root), given_(std::move(given)), ancestry_(Names(real)) {
+  Walk(const Descriptor& root, std::string given, std::string_view real,
+       const std::optional<AllowedPaths>& allowed)
+      : root_(root), allowed_(allowed), given_(std::move(given)), ancestry_(Names(real)) {
     if (!given_.ends_with('/')) given_ += '/';
   }
 
@@ -63,20 +64,25 @@ class Walk {
         --above_;
         continue;
       }
+      names_.push_back(name);
+      if (allowed_ && !allowed_->Touch(names_)) return Refusal(path, last_link);
       std::array<char, PATH_MAX> target;
       const ssize_t length = readlinkat(folder().get(), name.c_str(), target.data(), target.size());
       if (length >= 0) {
         if (++links > kMaxLinks) return FileError(ELOOP, path);
         last_link = name;
+        names_.pop_back();
         Prepend({target.data(), static_cast<size_t>(length)});
         continue;
       }
+      if (pending_.empty() && allowed_ && !allowed_->Hold(names_)) return Refusal(path, last_link);
       if (pending_.empty()) return name;
       Descriptor next(
           openat(folder().get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
       if (!next.valid()) return FileError(errno, path);
       folders_.push_back(std::move(next));
     }
+    if (allowed_ && (above_ > 0 || !allowed_->Hold(names_))) return Refusal(path, last_link);
     if (above_ == 0) return ".";
     return absl::PermissionDeniedError(
         absl::StrCat("path ", Quoted(path), " leads out of the data root",
@@ -89,9 +95,16 @@ class Walk {
   const Descriptor& folder() const { return folders_.empty() ? root_ : folders_.back(); }
 
  private:
+  static absl::Status Refusal(const std::string& path, const std::string& link) {
+    if (link.empty()) return AllowedPaths::Refusal(path);
+    return AllowedPaths::Refusal(
+        path, absl::StrCat("leads through the link ", Quoted(link), " to a place that is not"));
+  }
+
   void Prepend(std::string_view path) {
     if (path.starts_with('/')) {
       folders_.clear();
+      names_.clear();
       above_ = absl::ConsumePrefix(&path, given_) ? 0 : ancestry_.size();
     }
     const std::vector<std::string> names = Names(path);
@@ -103,16 +116,20 @@ class Walk {
       above_ = std::min(above_ + 1, ancestry_.size());
     } else {
       folders_.pop_back();
+      names_.pop_back();
     }
   }
 
   const Descriptor& root_;
+  const std::optional<AllowedPaths>& allowed_;
   std::string given_;
   // The names that lead from "/" to the root.
   std::vector<std::string> ancestry_;
   // How far above the root the place is; if not at all, the folders between the two.
   size_t above_ = 0;
   std::vector<Descriptor> folders_;
+  // Of those folders, and of the entry that is being looked at.
+  std::vector<std::string> names_;
   // The next name is last.
   std::vector<std::string> pending_;
 };
@@ -120,7 +137,9 @@ class Walk {
 }  // namespace
 
 DataRoot::DataRoot(Descriptor folder, std::filesystem::path given, std::filesystem::path real)
-    : folder_(std::move(folder)), given_(std::move(given)), real_(std::move(real)) {}
+    : folder_(std::make_shared<Descriptor>(std::move(folder))),
+      given_(std::move(given)),
+      real_(std::move(real)) {}
 
 absl::StatusOr<std::shared_ptr<const DataRoot>> DataRoot::At(const std::string& path) {
   const auto refuse = [&](std::error_code error) {
@@ -138,16 +157,22 @@ absl::StatusOr<std::shared_ptr<const DataRoot>> DataRoot::At(const std::string& 
       new DataRoot(std::move(folder), std::move(given), std::move(real)));
 }
 
+std::shared_ptr<const DataRoot> DataRoot::Within(AllowedPaths allowed) const {
+  auto part = std::make_shared<DataRoot>(*this);
+  part->allowed_ = std::move(allowed);
+  return part;
+}
+
 absl::StatusOr<std::shared_ptr<const File>> DataRoot::Open(const std::string& path,
                                                            Head /*head*/) const {
-  Walk walk(folder_, given_.native(), real_.native());
+  Walk walk(*folder_, given_.native(), real_.native(), allowed_);
   ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
   return File::OpenEntry(walk.folder(), name, path);
 }
 
 absl::StatusOr<std::vector<FolderEntry>> DataRoot::List(const std::string& path,
                                                         size_t most) const {
-  Walk walk(folder_, given_.native(), real_.native());
+  Walk walk(*folder_, given_.native(), real_.native(), allowed_);
   ABSL_ASSIGN_OR_RETURN(const std::string name, walk.Follow(path));
   Descriptor folder(
       openat(walk.folder().get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));

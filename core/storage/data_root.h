@@ -5,10 +5,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/storage/allowed_paths.h"
 #include "core/storage/storage.h"
 
 namespace sumac {
@@ -20,6 +22,9 @@ class DataRoot final : public Storage {
   // Fails, naming the cause, unless `path` is a folder.
   static absl::StatusOr<std::shared_ptr<const DataRoot>> At(const std::string& path);
 
+  // The same folder, in which nothing but `allowed` and the way to it is looked at.
+  std::shared_ptr<const DataRoot> Within(AllowedPaths allowed) const;
+
   absl::StatusOr<std::vector<FolderEntry>> List(const std::string& path,
                                                 size_t most) const override;
 
@@ -29,10 +34,11 @@ class DataRoot final : public Storage {
 
   DataRoot(Descriptor folder, std::filesystem::path given, std::filesystem::path real);
 
-  Descriptor folder_;
+  std::shared_ptr<const Descriptor> folder_;
   // The root's absolute path, as it was given and with its links resolved.
   std::filesystem::path given_;
   std::filesystem::path real_;
+  std::optional<AllowedPaths> allowed_;
 };
 
 }  // namespace sumac

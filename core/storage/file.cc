@@ -16,6 +16,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status_macros.h"
+#include "core/backend/phase_clock.h"
 #include "core/storage/messages.h"
 
 namespace sumac {
@@ -124,6 +125,7 @@ absl::StatusOr<std::shared_ptr<const File>> File::OpenEntry(const Descriptor& fo
 }
 
 absl::Status LocalFile::Read(int64_t offset, std::span<std::byte> out) const {
+  const ActivityScope reading(Activity::kReading);
   while (!out.empty()) {
     const ssize_t got = pread(descriptor_.get(), out.data(), out.size(), offset);
     if (got < 0 && errno == EINTR) continue;

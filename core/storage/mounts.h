@@ -31,7 +31,6 @@ class Mounts {
   // FailedPrecondition if that is needed and there is none.
   absl::StatusOr<Location> Find(std::string_view path) const;
 
-  bool has_data_root() const { return data_root_ != nullptr; }
   // Sorted.
   std::vector<std::string> names() const;
   // Of the mounts that are remote.

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/security/tls_credentials_options.h"
+#include "server/access/callers_file.h"
 #include "server/telemetry/log.h"
 
 namespace sumac::server {
@@ -41,11 +42,23 @@ absl::StatusOr<Access> Access::Load(Runtime& runtime) {
   if (!flags.tls_cert.empty()) {
     ABSL_RETURN_IF_ERROR(access.LoadTls());
   }
+  if (!flags.callers.empty()) {
+    ABSL_RETURN_IF_ERROR(access.Watch(
+        {{"--callers", flags.callers}}, [&runtime](const Files& files) -> absl::Status {
+          ABSL_ASSIGN_OR_RETURN(const std::vector<TokenHolder> holders, ParseCallers(files[0].text),
+                                _.SetPrepend() << files[0].label << ": ");
+          runtime.tokens.Replace(holders);
+          return absl::OkStatus();
+        }));
+  }
   if (flags.token_file.empty()) return access;
   ABSL_RETURN_IF_ERROR(access.Watch(
       {{"--token-file", flags.token_file}}, [&runtime](const Files& files) -> absl::Status {
         ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> parsed, ParseTokens(files[0]));
-        runtime.tokens.Replace(parsed);
+        std::vector<TokenHolder> holders;
+        holders.reserve(parsed.size());
+        for (const std::string& token : parsed) holders.push_back({token, Caller::Anonymous()});
+        runtime.tokens.Replace(holders);
         return absl::OkStatus();
       }));
   return access;
@@ -124,7 +137,7 @@ void WarnIfExposed(const Runtime& runtime) {
               "those of other programs too; unless Triton's clients need it, name a subfolder");
   }
   if (IsLocal(flags.listen)) return;
-  if (flags.token_file.empty() && flags.tls_client_ca.empty()) {
+  if (!flags.needs_tokens() && flags.tls_client_ca.empty()) {
     LogLine(Level::kWarning, "unprotected")
         .With("message", absl::StrCat("anyone who can reach ", flags.listen,
                                       " may call this server; use TLS with --token-file or "

@@ -19,28 +19,29 @@ Tokens::Digest Tokens::DigestOf(std::string_view token) {
   return digest;
 }
 
-void Tokens::Replace(std::span<const std::string> tokens) {
-  auto digests = std::make_shared<std::vector<Digest>>();
-  for (const std::string& token : tokens) digests->push_back(DigestOf(token));
+void Tokens::Replace(std::span<const TokenHolder> holders) {
+  auto entries = std::make_shared<Entries>();
+  for (const auto& [token, caller] : holders) entries->emplace_back(DigestOf(token), caller);
   const std::lock_guard lock(mutex_);
-  digests_ = std::move(digests);
+  entries_ = std::move(entries);
 }
 
-bool Tokens::Contains(std::string_view token) const {
+std::shared_ptr<const Caller> Tokens::HolderOf(std::string_view token) const {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const std::vector<Digest>> digests = digests_;
+  const std::shared_ptr<const Entries> entries = entries_;
   lock.unlock();
   const Digest given = DigestOf(token);
-  bool found = false;
-  for (const Digest& digest : *digests) {
-    found |= CRYPTO_memcmp(digest.data(), given.data(), given.size()) == 0;
+  std::shared_ptr<const Caller> found;
+  for (const auto& [digest, caller] : *entries) {
+    if (CRYPTO_memcmp(digest.data(), given.data(), given.size()) == 0) found = caller;
   }
   return found;
 }
 
-absl::Status Tokens::Check(const grpc::CallbackServerContext& context) const {
+absl::StatusOr<std::shared_ptr<const Caller>> Tokens::Identify(
+    const grpc::CallbackServerContext& context) const {
   constexpr std::string_view kScheme = "Bearer ";
-  if (!required_) return absl::OkStatus();
+  if (!required_) return Caller::Anonymous();
   const auto& headers = context.client_metadata();
   const auto header = headers.find("authorization");
   const std::string_view value =
@@ -50,9 +51,11 @@ absl::Status Tokens::Check(const grpc::CallbackServerContext& context) const {
     return absl::UnauthenticatedError(
         "the server needs a token; send the header 'authorization: Bearer TOKEN'");
   }
-  if (Contains(absl::StripAsciiWhitespace(value.substr(kScheme.size())))) return absl::OkStatus();
+  if (auto caller = HolderOf(absl::StripAsciiWhitespace(value.substr(kScheme.size()))))
+    return caller;
   return absl::UnauthenticatedError(
-      "the token is wrong, or has been withdrawn; send one from the server's --token-file");
+      "the token is wrong, or has been withdrawn; send one from the server's --token-file or "
+      "--callers");
 }
 
 }  // namespace sumac::server

@@ -45,6 +45,7 @@ class DescribeFileCall final : public CallOf<v1::DescribeFileRequest> {
     v1::FileTensor whole_file;
     whole_file.set_path(request_.path());
     const v1::FileTensor* const named = request_.has_tensor() ? &request_.tensor() : &whole_file;
+    record().NoteInput(absl::StrCat("file ", named->path()));
     files_.Run(
         std::span(&named, 1),
         [this] { return request_.has_tensor() ? DescribeOne() : DescribeAll(); },

@@ -37,7 +37,7 @@ bool FileAccess::IsRemote(const v1::FileTensor& files) const {
 absl::StatusOr<std::unique_ptr<TensorFile>> FileAccess::OpenAnew(const std::string& path,
                                                                  const std::string& wanted) {
   Runtime& runtime = call_.runtime();
-  ABSL_ASSIGN_OR_RETURN(const Mounts::Location location, runtime.mounts.Find(path));
+  ABSL_ASSIGN_OR_RETURN(const Mounts::Location location, call_.grant().FindFile(path));
   return TensorFile::Open(
       {location.storage, &runtime.directories, remote_ ? nullptr : &hurry_, wanted}, location.path);
 }

@@ -38,6 +38,7 @@ class FileAccess {
     auto at_leisure = [this, work] {
       hurry_ = {.until = Clock::time_point::max(), .slow_is_fine = true};
       const StopScope scope(call_.stop().get());
+      const ActivityScope reading(Activity::kReading);
       return work();
     };
     remote_ = std::ranges::any_of(files,
@@ -45,6 +46,7 @@ class FileAccess {
     if (remote_) return call_.Offload(at_leisure, step, Call::On::kThreadOfItsOwn);
     auto in_haste = [this, work] {
       hurry_ = {.until = Clock::now() + kTimeOnWorker};
+      const ActivityScope reading(Activity::kReading);
       return work();
     };
     auto then = [this, at_leisure, step](auto result) {
@@ -67,7 +69,7 @@ class FileAccess {
   }
 
   // For the work. The file stays open until Close or the next path, so that the items of a batch
-  // share it. Fails as Mounts::Find and TensorFile::Open do.
+  // share it. Fails as Grant::FindFile and TensorFile::Open do.
   absl::StatusOr<TensorFile*> Open(const std::string& path, const std::string& wanted = "");
   // For the work. Adds the files' warnings to `warnings`. `in_place` is as JoinTensors'.
   absl::StatusOr<Joined> Find(const v1::FileTensor& named, std::vector<std::string>& warnings,

@@ -21,7 +21,7 @@ constexpr char kPlatform[] = "sumac";
 constexpr int64_t kEnvelopeBytes = 96;
 
 absl::StatusOr<NamedRegion> FindRegion(const Call& call, const std::string& name) {
-  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.grant().SharedMemory());
   return space->names.Find(name);
 }
 
@@ -91,7 +91,7 @@ absl::Status Answer(const Call& call, const inference::ServerMetadataRequest& /*
   response.set_version(SUMAC_VERSION);
   response.add_extensions("model_configuration");
   response.add_extensions("parameters");
-  if (call.shared_memory().ok()) response.add_extensions("system_shared_memory");
+  if (call.grant().SharedMemory().ok()) response.add_extensions("system_shared_memory");
   return absl::OkStatus();
 }
 
@@ -141,7 +141,7 @@ absl::Status Answer(const Call& /*call*/, const inference::ModelConfigRequest& r
 
 absl::Status Answer(const Call& call, const inference::SystemSharedMemoryRegisterRequest& request,
                     inference::SystemSharedMemoryRegisterResponse& /*response*/) {
-  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.grant().SharedMemory());
   return space->names.Register(*space->folder, request.name(),
                                {request.key(), static_cast<int64_t>(request.offset()),
                                 static_cast<int64_t>(request.byte_size())});
@@ -149,7 +149,7 @@ absl::Status Answer(const Call& call, const inference::SystemSharedMemoryRegiste
 
 absl::Status Answer(const Call& call, const inference::SystemSharedMemoryStatusRequest& request,
                     inference::SystemSharedMemoryStatusResponse& response) {
-  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.grant().SharedMemory());
   std::map<std::string, NamedRegion> regions;
   if (request.name().empty()) {
     regions = space->names.All();
@@ -168,7 +168,7 @@ absl::Status Answer(const Call& call, const inference::SystemSharedMemoryStatusR
 
 absl::Status Answer(const Call& call, const inference::SystemSharedMemoryUnregisterRequest& request,
                     inference::SystemSharedMemoryUnregisterResponse& /*response*/) {
-  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call.grant().SharedMemory());
   space->names.Unregister(request.name());
   return absl::OkStatus();
 }

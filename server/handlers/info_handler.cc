@@ -26,8 +26,9 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
     response.set_version(SUMAC_VERSION);
     response.set_simd_target(engine.simd_target());
     response.set_threads(engine.threads());
-    response.set_has_data_root(runtime().mounts.has_data_root());
-    for (const std::string& name : runtime().mounts.names()) response.add_mounts(name);
+    for (const std::string& name : grant().MountNames()) {
+      name.empty() ? response.set_has_data_root(true) : response.add_mounts(name);
+    }
     for (const Op op : kAllOps) response.add_ops(ToProto(op));
     for (const Op op : kKnownOps) response.add_known_ops(ToProto(op));
     for (const DType dtype : kKnownDTypes) response.add_dtypes(ToProto(dtype));
@@ -40,7 +41,7 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
       info.set_store_limit_bytes(gpu.store_limit_bytes);
       info.set_stored_bytes(gpu.stored_bytes);
     }
-    if (const absl::StatusOr<SharedSpace*> space = shared_memory(); space.ok()) {
+    if (const absl::StatusOr<SharedSpace*> space = grant().SharedMemory(); space.ok()) {
       SharedFolder& folder = *(*space)->folder;
       response.set_shared_memory(folder.path());
       response.set_shared_proof(Proof(folder, request.shared_probe()).value_or(""));

@@ -22,6 +22,15 @@ constexpr int64_t kResultMemory = 512;
 // A larger input takes longer to reduce than its file does to open again.
 constexpr int64_t kQuickInputBytes = 4 << 20;
 
+template <typename Request>
+std::string InputText(const Request& request) {
+  if (request.has_stored()) return absl::StrCat("stored ", request.stored().name());
+  if (!request.has_file()) return "sent";
+  const v1::FileTensor& file = request.file();
+  return absl::StrCat("file ", file.path(), file.more_paths().empty() ? "" : " and more",
+                      file.name().empty() ? "" : ", tensor ", file.name());
+}
+
 // Goes on from the budget's refusal.
 std::string_view WhatTakesMemory(const ResolvedQuery& query) {
   if (query.slabs.grid != nullptr)
@@ -37,7 +46,7 @@ std::string_view WhatTakesMemory(const ResolvedQuery& query) {
 
 absl::StatusOr<Block> JobRunner::SentInput(const v1::Tensor& tensor) {
   if (tensor.has_shared()) {
-    ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.shared_memory());
+    ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.grant().SharedMemory());
     return SharedBlock(*space->folder, tensor, /*in_place=*/!job_.ranks_groups);
   }
   ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(tensor));
@@ -58,8 +67,8 @@ absl::StatusOr<Block> JobRunner::InputOnServer(const Request& request, bool in_p
                                                    job_.copy ? "" : "tensor, ", "stored or file"));
   }
   ABSL_ASSIGN_OR_RETURN(
-      const std::shared_ptr<const StoredTensor> stored,
-      call_.runtime().store.Find(request.stored().name(), request.stored().version()));
+      const std::shared_ptr<const Stored> stored,
+      call_.grant().FindTensor(request.stored().name(), request.stored().version()));
   // The source keeps the whole entry, and so its share of the store.
   return Block{
       .spec = stored->spec, .source = {stored, stored->source.get()}, .decoding = stored->decoding};
@@ -87,6 +96,9 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request,
   ABSL_ASSIGN_OR_RETURN(job_.device, DeviceFromProto(request.device()));
   const std::vector<Op>& ops = query.reduction.ops;
   job_.only_op = ops.size() == 1 ? std::optional(ops.front()) : std::nullopt;
+  if (alone_) {
+    call_.record().NoteInput(request.tensor().has_shared() ? "shared" : InputText(request), ops);
+  }
 
   // A quantile may read its elements twice, and must find them unchanged.
   const bool in_place = query.reduction.q.empty();
@@ -95,6 +107,7 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request,
   ABSL_ASSIGN_OR_RETURN(Block block, streamed_              ? Block{*streamed_}
                                      : request.has_tensor() ? SentInput(request.tensor())
                                                             : InputOnServer(request, in_place));
+  if (alone_) call_.record().NoteSpec(block.spec);
   for (const Role role : kRoles) {
     if (const v1::Operand* const operand = OperandIn(request, role)) {
       ABSL_ASSIGN_OR_RETURN(query.operands[role], OperandOf(*operand, role, in_place),
@@ -124,7 +137,9 @@ absl::Status JobRunner::PrepareGrouped(const Outcome& highest_label) {
 
 absl::Status JobRunner::PrepareCopy(const v1::GetTensorRequest& request) {
   job_ = {.offered = request.has_output() ? &request.output() : nullptr, .copy = true};
+  if (alone_) call_.record().NoteInput(InputText(request));
   ABSL_ASSIGN_OR_RETURN(const Block block, InputOnServer(request));
+  if (alone_) call_.record().NoteSpec(block.spec);
   ABSL_ASSIGN_OR_RETURN(job_.query, ResolveCopy(block, SlicesFromProto(request.slices()),
                                                 DecodingIn(request), request.dropped_axes()));
   job_.decoding = job_.query.reduction.decoding;
@@ -141,7 +156,7 @@ absl::Status JobRunner::PrepareCopy(const v1::Tensor& tensor) {
 absl::Status JobRunner::FindOutput() {
   job_.output.reset();
   if (job_.offered == nullptr || job_.waiting != nullptr) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.shared_memory());
+  ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.grant().SharedMemory());
   ABSL_ASSIGN_OR_RETURN(job_.output, SharedOutput::For(*space->folder, *job_.offered, job_.query));
   if (job_.output) {
     job_.output->Direct(job_.query);
@@ -209,6 +224,15 @@ absl::Status JobRunner::RunCopy(const v1::Tensor& tensor, SpecCheck check) {
   return Admit(PrepareCopy(tensor));
 }
 
+absl::Status JobRunner::Run(const Block& input, Query query, Device device) {
+  const std::vector<Op>& ops = query.reduction.ops;
+  job_ = {.device = device, .only_op = ops.size() == 1 ? std::optional(ops.front()) : std::nullopt};
+  absl::StatusOr<ResolvedQuery> resolved = Resolve(input, std::move(query));
+  if (!resolved.ok()) return Refuse(resolved.status());
+  job_.query = *std::move(resolved);
+  return Admit(SizeJob(std::nullopt));
+}
+
 absl::Status JobRunner::Refuse(absl::Status why) {
   // Its input may be a stored tensor, or a file's mapping.
   job_ = {};
@@ -263,6 +287,7 @@ absl::Status JobRunner::OpenStream(const v1::ReduceRequest& request, const Tenso
 void JobRunner::FillResponse(Outcome outcome, v1::ReduceResponse& response) const {
   if (job_.output) return FillResponseHead(outcome, response);
   OutcomeToProto(std::move(outcome), job_.value_lists, response);
+  if (alone_) call_.TellPhases(*response.mutable_phases());
   for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
 
@@ -270,6 +295,7 @@ void JobRunner::FillResponseHead(const Outcome& outcome, v1::ReduceResponse& res
   OutcomeHeadToProto(outcome, response);
   if (job_.output) job_.output->Describe(response);
   SetDecoding(job_.decoding, response);
+  if (alone_) call_.TellPhases(*response.mutable_phases());
   for (const std::string& warning : job_.warnings) response.add_warnings(warning);
 }
 
@@ -305,6 +331,10 @@ absl::Status JobRunner::Finish(absl::StatusOr<Outcome> outcome) {
   running_bytes_ = 0;
   call_.memory().Release(job_.memory - (outcome.ok() ? job_.reply_memory : 0));
   if (outcome.ok() && !job_.copy) {
+    // A GPU's queue is no pool's, and so has been taken for work.
+    if (outcome->device == Device::kCuda) {
+      call_.record().clock()->Move(&Phases::compute, &Phases::queue, outcome->queue_seconds);
+    }
     outcome->queue_seconds += waited_seconds_;
     call_.runtime().metrics.CountReduction(*outcome, job_.only_op, job_.input_bytes);
   }

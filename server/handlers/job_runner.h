@@ -27,11 +27,17 @@ class JobRunner {
   // memory is back in the budget, but for what its reply takes.
   using Finished = absl::AnyInvocable<absl::Status(absl::StatusOr<Outcome>)>;
 
-  JobRunner(Call& call, Finished finished) : call_(call), finished_(std::move(finished)) {}
+  // A call's only job is what its log line describes, and its response has the call's phases.
+  enum Jobs : uint8_t { kOne, kSeveral };
+  JobRunner(Call& call, Finished finished, Jobs jobs = kOne)
+      : call_(call), finished_(std::move(finished)), alone_(jobs == kOne) {}
 
   // For a request that has passed CheckKnownFields, and stays until it is finished. Its results
   // must fit in `reply_room` bytes of one message; with none, they go back in pieces.
   absl::Status Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
+
+  // The same for an input that is at hand, and results that the handler keeps.
+  absl::Status Run(const Block& input, Query query, Device device);
 
   // The same for the elements themselves, which go back in pieces. `check`, if set, is shown their
   // spec before any is read, and may refuse it.
@@ -115,6 +121,7 @@ class JobRunner {
 
   Call& call_;
   Finished finished_;
+  const bool alone_;
   FileAccess files_{call_};
   Job job_;
   SpecCheck check_;

@@ -8,8 +8,8 @@
 #include "google/protobuf/arena.h"
 #include "proto/convert.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/intake.h"
 #include "server/handlers/job_runner.h"
-#include "server/handlers/operand_intake.h"
 #include "server/telemetry/log.h"
 #include "server/transport/piece_reader.h"
 #include "server/transport/piece_writer.h"
@@ -54,6 +54,7 @@ class ReduceBatchCall final : public Call {
   absl::Status OnMessage() override {
     ABSL_RETURN_IF_ERROR(CheckKnownFields(request_));
     response_.mutable_items()->Reserve(request_.requests_size());
+    record().NoteInput(absl::StrCat("a batch of ", request_.requests_size()));
     reply_room_ = runtime().flags.max_message_size;
     return RunItems();
   }
@@ -65,6 +66,7 @@ class ReduceBatchCall final : public Call {
     while (status.ok() && started_ == response_.items_size()) {
       if (started_ == request_.requests_size()) {
         runner_.CloseFile();
+        TellPhases(*response_.mutable_phases());
         return Reply(response_);
       }
       const v1::ReduceRequest& item = request_.requests(started_++);
@@ -87,6 +89,11 @@ class ReduceBatchCall final : public Call {
       item.set_code(static_cast<int>(code));
       item.set_message(Printable(outcome.status().message()));
       reply_room_ -= std::ssize(item.message());
+      if (code == absl::StatusCode::kPermissionDenied && !std::exchange(has_refused_, true)) {
+        LogLine(Level::kWarning, "refused_item")
+            .With("caller", grant().caller().name)
+            .With("message", outcome.status().message());
+      }
     }
     runtime().metrics.CountBatchItem(code);
     return running_items_ ? absl::OkStatus() : RunItems();
@@ -100,7 +107,9 @@ class ReduceBatchCall final : public Call {
   int started_ = 0;
   int64_t reply_room_ = 0;
   bool running_items_ = false;
-  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); }};
+  bool has_refused_ = false;
+  JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); },
+                    JobRunner::kSeveral};
 };
 
 class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
@@ -130,7 +139,7 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
           "Reduce");
     }
     if (message.report_progress() && !IsStreamed(asked_)) WantTicks();
-    ABSL_ASSIGN_OR_RETURN(operands_, OperandIntake::For(asked_));
+    ABSL_RETURN_IF_ERROR(ExpectOperands());
     if (operands_.bytes() == 0) return Begin({});
     return Reserve(operands_.bytes(), [this](absl::Status granted) {
       if (absl::IsResourceExhausted(granted)) {
@@ -142,6 +151,17 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
     });
   }
 
+  absl::Status ExpectOperands() {
+    for (const Role role : kRoles) {
+      const v1::Operand* const operand = OperandIn(asked_, role);
+      if (operand == nullptr || !IsStreamed(*operand)) continue;
+      ABSL_ASSIGN_OR_RETURN(TensorSpec spec, SpecFromProto(operand->tensor()),
+                            _.SetPrepend() << kRoleNames[role] << ": ");
+      if (spec.elements() > 0) operand_numbers_[role] = operands_.Expect(std::move(spec));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status TakeOperands(Piece piece) {
     ABSL_RETURN_IF_ERROR(operands_.Take(piece.bytes));
     if (piece.bytes.empty()) memory().ReleaseMessage();
@@ -149,7 +169,14 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
       Read(Expect::kAnySize);
       return absl::OkStatus();
     }
-    runner_.SetSentOperands(operands_.TakeOperands());
+    Operands<Block> sent;
+    for (const Role role : kRoles) {
+      const std::optional<size_t> number = operand_numbers_[role];
+      if (!number) continue;
+      auto [spec, data] = operands_.TakeTensor(*number);
+      sent[role] = {std::move(spec), std::make_shared<MemorySource>(std::move(data))};
+    }
+    runner_.SetSentOperands(std::move(sent));
     return Begin(std::move(piece));
   }
 
@@ -220,7 +247,8 @@ class ReduceStreamCall final : public CallOf<v1::ReduceStreamRequest> {
   std::optional<Outcome> outcome_;
   bool begun_ = false;
   v1::ReduceRequest asked_;
-  OperandIntake operands_;
+  Intake operands_;
+  Operands<size_t> operand_numbers_;
   PieceSource source_{*this};
   std::optional<PieceReader> pieces_;
   PieceWriter writer_{*this};

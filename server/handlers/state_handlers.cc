@@ -96,6 +96,7 @@ class StatesCall final : public CallOf<v1::StatePiece> {
                     .compute_seconds = compute_seconds_};
     v1::ReduceStreamResponse head;
     OutcomeHeadToProto(outcome, *head.mutable_response());
+    TellPhases(*head.mutable_response()->mutable_phases());
     const StateFormat& format = *merger_.format();
     for (const Op op : format.query().reduction.ops) head.mutable_response()->add_ops(ToProto(op));
     // The reply may wait long for its reader, and the states need not.

@@ -1,7 +1,6 @@
 // PutTensor, DeleteTensor and ListTensors.
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "proto/datasets.h"
 #include "server/handlers/handlers.h"
 #include "server/handlers/job_runner.h"
+#include "server/handlers/store_messages.h"
 #include "server/transport/piece_reader.h"
 
 namespace sumac::server {
@@ -19,23 +19,8 @@ namespace {
 
 // With the longest names and shapes, a page stays under a client's usual 4 MiB.
 constexpr int kMaxPageSize = 1000;
-// A century: for ever in practice, and far from overflowing the clock.
-constexpr double kLongestTtlSeconds = 3.2e9;
 // Copying more than this has no place on one of gRPC's threads.
 constexpr size_t kInlineCopyBytes = 2 << 20;
-
-void Describe(const StoredTensor& tensor, v1::StoredTensorInfo& info) {
-  info.set_name(tensor.name);
-  info.set_version(tensor.version);
-  SpecToProto(tensor.spec, info);
-  SetDecoding(tensor.decoding, info);
-  info.set_device(ToProto(tensor.device));
-  info.set_size_bytes(tensor.spec.bytes());
-  if (tensor.expiry) {
-    const std::chrono::duration<double> left = *tensor.expiry - Clock::now();
-    info.set_expires_in_seconds(std::max(left.count(), 0.0));
-  }
-}
 
 class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
  public:
@@ -53,13 +38,8 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
       return absl::InvalidArgumentError(
           "the first message must have name and tensor, or name and source");
     }
-    const double ttl = message.ttl_seconds();
-    if (ttl < 0 || !std::isfinite(ttl)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "ttl_seconds is ", ttl, "; it must be positive and finite, or 0 for until deleted"));
-    }
-    ttl_ = std::chrono::ceil<Clock::duration>(
-        std::chrono::duration<double>(std::min(ttl, kLongestTtlSeconds)));
+    record().NoteInput(absl::StrCat("stored ", message.name()));
+    ABSL_ASSIGN_OR_RETURN(ttl_, TtlFromSeconds(message.ttl_seconds()));
     overwrite_ = message.overwrite();
     if (message.has_shared_data()) {
       return absl::InvalidArgumentError("shared_data is for the messages after the first");
@@ -84,7 +64,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
     const int64_t host_bytes = upload_ != nullptr ? 0 : spec.bytes();
     return Reserve(host_bytes, [this, host_bytes, first](absl::Status granted) -> absl::Status {
       ABSL_RETURN_IF_ERROR(granted);
-      memory().reservation().MoveTo(tensor_->memory, host_bytes);
+      memory().reservation().MoveTo(tensor_->room->memory, host_bytes);
       return Receive(first);
     });
   }
@@ -94,7 +74,9 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
     const bool on_gpu = device == Device::kCuda;
     ABSL_ASSIGN_OR_RETURN(
         tensor_,
-        runtime().store.Begin(request_.name(), spec, on_gpu ? device : Device::kCpu, overwrite_));
+        grant().Begin(request_.name(), {spec.bytes(), on_gpu ? device : Device::kCpu}, overwrite_));
+    tensor_->spec = spec;
+    record().NoteSpec(spec);
     if (on_gpu) {
       ABSL_ASSIGN_OR_RETURN(upload_, runtime().engine->OpenGpuUpload(spec));
     }
@@ -126,7 +108,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
       upload_->Push(ToCord(std::move(elements)), [](const absl::Status&) {});
       return CloseUpload();
     }
-    memory().reservation().MoveTo(tensor_->memory, elements.size());
+    memory().reservation().MoveTo(tensor_->room->memory, elements.size());
     tensor_->source = std::make_shared<MemorySource>(std::move(elements));
     return Publish();
   }
@@ -156,7 +138,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
           CopyCordTo(std::exchange(piece, {}), to);
           return std::move(tensor);
         },
-        [this, copied = std::move(copied)](const std::shared_ptr<StoredTensor>&) mutable {
+        [this, copied = std::move(copied)](const std::shared_ptr<Stored>&) mutable {
           std::move(copied)(absl::OkStatus());
           return --copies_ == 0 && complete_ ? Publish() : absl::OkStatus();
         });
@@ -181,7 +163,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
 
   absl::Status Publish() {
     ABSL_RETURN_IF_ERROR(source_.CheckIntact());
-    ABSL_RETURN_IF_ERROR(runtime().store.Publish(tensor_, ttl_, overwrite_));
+    ABSL_RETURN_IF_ERROR(grant().Publish(tensor_, ttl_, overwrite_));
     v1::PutTensorResponse response;
     Describe(*tensor_, *response.mutable_info());
     return Reply(response);
@@ -194,7 +176,7 @@ class PutTensorCall final : public CallOf<v1::PutTensorRequest> {
 
   Clock::duration ttl_{};
   bool overwrite_ = false;
-  std::shared_ptr<StoredTensor> tensor_;
+  std::shared_ptr<Stored> tensor_;
   std::unique_ptr<GpuUpload> upload_;
   PieceSource source_{*this};
   // One of the two.
@@ -212,7 +194,8 @@ class DeleteTensorCall final : public CallOf<v1::DeleteTensorRequest> {
 
  private:
   absl::Status OnRequest(v1::DeleteTensorRequest& request) override {
-    ABSL_RETURN_IF_ERROR(runtime().store.Delete(request.name(), request.version()));
+    record().NoteInput(absl::StrCat("stored ", request.name()));
+    ABSL_RETURN_IF_ERROR(grant().Delete(request.name(), request.version()));
     return Reply(v1::DeleteTensorResponse());
   }
 };
@@ -236,10 +219,13 @@ class ListTensorsCall final : public CallOf<v1::ListTensorsRequest> {
     }
     const size_t size =
         request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
-    std::vector<std::shared_ptr<const StoredTensor>> page;
+    const Stored::Kind kind = request.accumulators() ? Stored::kAccumulator : Stored::kTensor;
+    std::vector<std::shared_ptr<const Stored>> page;
     if (request.name().empty()) {
-      page = runtime().store.List(token.erase(0, 1), size + 1);
-    } else if (auto found = runtime().store.Find(request.name(), ""); found.ok()) {
+      ABSL_ASSIGN_OR_RETURN(page, grant().List(kind, token.erase(0, 1), size + 1));
+    } else if (auto found = request.accumulators() ? grant().FindAccumulator(request.name(), "")
+                                                   : grant().FindTensor(request.name(), "");
+               found.ok()) {
       page.push_back(*std::move(found));
     }
     v1::ListTensorsResponse response;
@@ -247,9 +233,12 @@ class ListTensorsCall final : public CallOf<v1::ListTensorsRequest> {
       page.pop_back();
       response.set_next_page_token(absl::WebSafeBase64Escape(">" + page.back()->name));
     }
-    for (const auto& tensor : page) {
-      if (!Withhold(tensor->spec.dtype, request, response))
-        Describe(*tensor, *response.add_tensors());
+    for (const auto& entry : page) {
+      if (kind == Stored::kAccumulator) {
+        Describe(*entry, *response.add_accumulators());
+      } else if (!Withhold(entry->spec.dtype, request, response)) {
+        Describe(*entry, *response.add_tensors());
+      }
     }
     return Reply(response);
   }

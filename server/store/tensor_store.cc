@@ -10,7 +10,7 @@
 namespace sumac::server {
 namespace {
 
-bool IsLive(const StoredTensor& tensor) { return !tensor.expiry || Clock::now() < *tensor.expiry; }
+bool IsLive(const Stored& entry) { return !entry.expiry || Clock::now() < *entry.expiry; }
 
 absl::Status NotFound(std::string_view name) {
   return absl::NotFoundError(absl::StrCat("no stored tensor has the name '", name,
@@ -18,8 +18,9 @@ absl::Status NotFound(std::string_view name) {
 }
 
 absl::Status AlreadyExists(std::string_view name) {
-  return absl::AlreadyExistsError(absl::StrCat("a stored tensor already has the name '", name,
-                                               "'; set overwrite to replace it"));
+  return absl::AlreadyExistsError(
+      absl::StrCat("a stored tensor or an accumulator already has the name '", name,
+                   "'; set overwrite to replace it"));
 }
 
 uint64_t RandomBits() {
@@ -35,113 +36,135 @@ TensorStore::TensorStore(MemoryBudget& budget, int64_t limit)
       max_count_(std::max<int64_t>(budget.limit() / (32 << 10), 4096)),
       instance_(RandomBits()) {}
 
-void TensorStore::Remove(Tensors::const_iterator tensor, Tensors& removed) {
-  if (const auto& expiry = tensor->second->expiry) expiries_.erase({*expiry, tensor->first});
-  removed.insert(tensors_.extract(tensor));
+void TensorStore::Remove(Entries::const_iterator entry, Entries& removed) {
+  if (const auto& expiry = entry->second->expiry) expiries_.erase({*expiry, entry->first});
+  removed.insert(entries_.extract(entry));
 }
 
-TensorStore::Tensors::const_iterator TensorStore::FindLive(std::string_view name) const {
-  const auto found = tensors_.find(name);
-  return found != tensors_.end() && IsLive(*found->second) ? found : tensors_.end();
+TensorStore::Entries::const_iterator TensorStore::FindLive(Key key) const {
+  const auto found = entries_.find(key);
+  return found != entries_.end() && IsLive(*found->second) ? found : entries_.end();
 }
 
-absl::StatusOr<std::shared_ptr<StoredTensor>> TensorStore::Begin(const std::string& name,
-                                                                 const TensorSpec& spec,
-                                                                 Device device, bool overwrite) {
+absl::StatusOr<std::shared_ptr<StoreRoom>> TensorStore::TakeRoom(const Caller& owner,
+                                                                 StoredSize size) {
+  Expire();
+  const int64_t on_host = size.device == Device::kCuda ? 0 : size.bytes;
+  const std::lock_guard lock(mutex_);
+  std::atomic<int64_t>& owned = bytes_by_owner_[owner.name];
+  if (!owner.name.empty() && size.bytes > owner.store_limit - owned) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the caller ", owner.name, " has used ", owned.load(), " of the ", owner.store_limit,
+        " bytes of its store_limit, and this takes ", size.bytes, "; delete some"));
+  }
+  if (on_host > limit_ - bytes_) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the store is full: this takes ", on_host, " bytes, and ", limit_ - bytes_,
+                     " of ", limit_, " are free; delete tensors, or raise --store-limit"));
+  }
+  bytes_ += on_host;
+  owned += size.bytes;
+  return std::shared_ptr<StoreRoom>(new StoreRoom(budget_),
+                                    [this, &owned, on_host, size](StoreRoom* room) {
+                                      delete room;
+                                      bytes_ -= on_host;
+                                      owned -= size.bytes;
+                                    });
+}
+
+absl::StatusOr<std::shared_ptr<Stored>> TensorStore::Begin(std::shared_ptr<const Caller> owner,
+                                                           const std::string& name, StoredSize size,
+                                                           bool overwrite) {
   if (name.empty() || name.size() > kMaxNameBytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("name has ", name.size(), " bytes; it must have from 1 to ", kMaxNameBytes));
   }
-  Expire();
-  const int64_t bytes = device == Device::kCuda ? 0 : spec.bytes();
-  {
-    const std::lock_guard lock(mutex_);
-    const bool taken = FindLive(name) != tensors_.end();
-    if (taken && !overwrite) return AlreadyExists(name);
-    if (bytes > limit_ - bytes_) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "the store is full: the tensor has ", bytes, " bytes, and ", limit_ - bytes_, " of ",
-          limit_, " are free", taken ? " while the one that it replaces is kept" : "",
-          "; delete tensors, or raise --store-limit"));
-    }
-    if (count_ >= max_count_) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the store is full: it holds ", max_count_,
-                       " tensors; delete some, or raise --memory-limit"));
-    }
-    bytes_ += bytes;
-    ++count_;
+  const bool taken = Find(owner->space, name, "").ok();
+  if (taken && !overwrite) return AlreadyExists(name);
+  absl::StatusOr<std::shared_ptr<StoreRoom>> room = TakeRoom(*owner, size);
+  if (!room.ok()) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        room.status().message(), taken ? ". The one that it replaces is kept until the end" : ""));
   }
-  std::shared_ptr<StoredTensor> tensor(new StoredTensor(budget_), [this, bytes](StoredTensor* old) {
-    delete old;
-    bytes_ -= bytes;
-    --count_;
-  });
-  tensor->name = name;
-  tensor->spec = spec;
-  tensor->device = device;
-  return tensor;
+  ++count_;
+  std::shared_ptr<Stored> entry(
+      new Stored{
+          .owner = std::move(owner), .name = name, .room = *std::move(room), .device = size.device},
+      [this](Stored* old) {
+        delete old;
+        --count_;
+      });
+  if (count_ <= max_count_) return entry;
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the store is full: it holds ", max_count_,
+                   " tensors; delete some, or raise --memory-limit"));
 }
 
-absl::Status TensorStore::Publish(const std::shared_ptr<StoredTensor>& tensor, Clock::duration ttl,
+absl::Status TensorStore::Publish(const std::shared_ptr<Stored>& entry, Clock::duration ttl,
                                   bool overwrite) {
-  tensor->memory.Pin();
-  Tensors replaced;
+  entry->room->memory.Pin();
+  const Key key = {entry->owner->space, entry->name};
+  Entries replaced;
   const std::lock_guard lock(mutex_);
-  if (!overwrite && FindLive(tensor->name) != tensors_.end()) return AlreadyExists(tensor->name);
-  tensor->version = absl::StrCat(absl::Hex(instance_, absl::kZeroPad16), "-", ++puts_);
-  if (const auto old = tensors_.find(tensor->name); old != tensors_.end()) Remove(old, replaced);
+  if (!overwrite && FindLive(key) != entries_.end()) return AlreadyExists(entry->name);
+  entry->version = absl::StrCat(absl::Hex(instance_, absl::kZeroPad16), "-", ++puts_);
+  if (const auto old = entries_.find(key); old != entries_.end()) Remove(old, replaced);
   if (ttl != Clock::duration::zero()) {
-    tensor->expiry = Clock::now() + ttl;
-    expiries_.emplace(*tensor->expiry, tensor->name);
+    entry->expiry = Clock::now() + ttl;
+    expiries_.emplace(*entry->expiry, key);
   }
-  tensors_.emplace(tensor->name, tensor);
+  entries_.emplace(key, entry);
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorStore::Tensors::const_iterator> TensorStore::FindVersion(
-    std::string_view name, std::string_view version) const {
-  const auto found = FindLive(name);
-  if (found == tensors_.end()) return NotFound(name);
+absl::StatusOr<TensorStore::Entries::const_iterator> TensorStore::FindVersion(
+    Key key, std::string_view version) const {
+  const auto found = FindLive(key);
+  if (found == entries_.end()) return NotFound(key.second);
   if (!version.empty() && version != found->second->version) {
     return absl::FailedPreconditionError(
-        absl::StrCat("version is '", version, "', but '", name, "' is now at version '",
+        absl::StrCat("version is '", version, "', but '", key.second, "' is now at version '",
                      found->second->version, "'; leave the version empty to take any"));
   }
   return found;
 }
 
-absl::StatusOr<std::shared_ptr<const StoredTensor>> TensorStore::Find(
-    std::string_view name, std::string_view version) const {
+absl::StatusOr<std::shared_ptr<const Stored>> TensorStore::Find(std::string_view space,
+                                                                std::string_view name,
+                                                                std::string_view version) const {
   const std::lock_guard lock(mutex_);
-  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion(name, version));
+  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion({space, name}, version));
   return found->second;
 }
 
-absl::Status TensorStore::Delete(std::string_view name, std::string_view version) {
-  Tensors deleted;
+absl::Status TensorStore::Delete(std::string_view space, std::string_view name,
+                                 std::string_view version) {
+  Entries deleted;
   const std::lock_guard lock(mutex_);
-  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion(name, version));
+  ABSL_ASSIGN_OR_RETURN(const auto found, FindVersion({space, name}, version));
   Remove(found, deleted);
   return absl::OkStatus();
 }
 
-std::vector<std::shared_ptr<const StoredTensor>> TensorStore::List(std::string_view after,
-                                                                   size_t count) const {
-  std::vector<std::shared_ptr<const StoredTensor>> page;
+std::vector<std::shared_ptr<const Stored>> TensorStore::List(std::string_view space,
+                                                             Stored::Kind kind,
+                                                             std::string_view after,
+                                                             size_t count) const {
+  std::vector<std::shared_ptr<const Stored>> page;
   const std::lock_guard lock(mutex_);
-  for (auto it = tensors_.upper_bound(after); it != tensors_.end() && page.size() < count; ++it) {
-    if (IsLive(*it->second)) page.push_back(it->second);
+  for (auto it = entries_.upper_bound({space, after});
+       it != entries_.end() && it->first.first == space && page.size() < count; ++it) {
+    if (IsLive(*it->second) && it->second->kind() == kind) page.push_back(it->second);
   }
   return page;
 }
 
 void TensorStore::Expire() {
-  Tensors expired;
+  Entries expired;
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   while (!expiries_.empty() && expiries_.begin()->first <= now) {
-    Remove(tensors_.find(expiries_.begin()->second), expired);
+    Remove(entries_.find(expiries_.begin()->second), expired);
   }
 }
 

@@ -8,11 +8,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/ops/descriptor.h"
+#include "core/plan/phase_names.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "server/telemetry/process_use.h"
 
 namespace sumac::server {
 namespace {
@@ -81,7 +83,7 @@ class Gauges final : public prometheus::Collectable {
       prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels).Set(
           static_cast<double>(value));
     };
-    auto count = [&](const char* name, const char* help, int64_t value,
+    auto count = [&](const char* name, const char* help, const auto& value,
                      const prometheus::Labels& labels = {}) {
       prometheus::BuildCounter().Name(name).Help(help).Register(registry).Add(labels).Increment(
           static_cast<double>(value));
@@ -102,6 +104,12 @@ class Gauges final : public prometheus::Collectable {
     count("sumac_log_lines_dropped_total",
           "Lines of the log that nobody read in time, or that could not be written.",
           now.dropped_log_lines);
+    const ProcessUse process = ReadProcessUse();
+    count("process_cpu_seconds_total", "Processor time that the server has used.",
+          process.cpu_seconds);
+    set("process_resident_memory_bytes", "The server's resident size, with mapped files.",
+        process.resident_bytes);
+    set("process_open_fds", "File descriptors that the server has open.", process.open_descriptors);
     for (const auto& [mount, traffic] : now.mounts) {
       count("sumac_storage_bytes_total", "Bytes received from a remote mount.", traffic->bytes,
             {{"mount", mount}});
@@ -163,6 +171,10 @@ struct Metrics::Series {
                                         "What a reduction waited for memory and a device.");
   Family<Histogram>& compute =
       Histograms("sumac_compute_duration_seconds", "From leaving the queue to finished results.");
+  Family<Histogram>& phase_family =
+      Histograms("sumac_phase_duration_seconds",
+                 "What a call spent in one phase, if it spent any time there.");
+  std::vector<Histogram*> phases;
   CountsByCode batch_items{Counters("sumac_batch_items_total", "Batch items that have ended."), {}};
   std::deque<Method> methods;
   DeviceSeries cpu;
@@ -178,6 +190,10 @@ Metrics::Metrics(std::string_view simd_target, std::function<Readings()> read)
   // These start at 0, so that a rate over them sees the first reduction.
   series_->input_bytes.Add({{"device", "cpu"}});
   AddHistogram(series_->queue, {{"device", "cpu"}});
+  for (const PhaseName& phase : kPhases) {
+    series_->phases.push_back(
+        &AddHistogram(series_->phase_family, {{"phase", std::string(phase.name)}}));
+  }
 }
 
 Metrics::~Metrics() = default;
@@ -202,7 +218,12 @@ Metrics::Method& Metrics::AddMethod(const std::string& name) {
                                        prometheus::Labels{{"method", name}});
 }
 
-void Metrics::CountCall(Method& method, absl::StatusCode code, double seconds) {
+void Metrics::CountCall(Method& method, absl::StatusCode code, double seconds,
+                        const Phases& phases) {
+  for (size_t i = 0; i < kPhases.size(); ++i) {
+    if (const double spent = phases.*kPhases[i].seconds; spent > 0)
+      series_->phases[i]->Observe(spent);
+  }
   method.duration.Observe(seconds);
   method.calls.Of(code).Increment();
 }

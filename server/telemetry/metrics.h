@@ -51,7 +51,7 @@ class Metrics {
   // Call it before serving. The result lives as long as this.
   Method& AddMethod(const std::string& name);
 
-  void CountCall(Method& method, absl::StatusCode code, double seconds);
+  void CountCall(Method& method, absl::StatusCode code, double seconds, const Phases& phases);
   void CountBatchItem(absl::StatusCode code);
   // For each reduction that succeeds. `op` is empty if it had several.
   void CountReduction(const Outcome& outcome, std::optional<Op> op, int64_t input_bytes);

@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "core/plan/phase_names.h"
 #include "proto/convert.h"
 #include "server/telemetry/log.h"
 #include "server/transport/message_cost.h"
@@ -18,6 +19,44 @@ Clock::time_point DeadlineOf(const grpc::CallbackServerContext& context) {
   return left > std::chrono::years(1) ? Clock::time_point::max() : Clock::now() + left;
 }
 
+PhaseClock::Phase PhaseOf(Waiting waiting) {
+  switch (waiting) {
+    case Waiting::kForMemory:
+    case Waiting::kForTurn:
+      return &Phases::queue;
+    case Waiting::kForMessage:
+      return &Phases::receive;
+    case Waiting::kForReader:
+      return &Phases::send;
+    case Waiting::kForNothing:
+      break;
+  }
+  return &Phases::compute;
+}
+
+// What the workers of OffloadInParallel share. The last to let go of it reports.
+struct ParallelTurns {
+  bool TakeNext() {
+    const int64_t index = next++;
+    if (index >= count) return false;
+    const absl::Status worked = turn(index);
+    if (!worked.ok() && !failed.exchange(true)) status = worked;
+    return !failed;
+  }
+
+  ~ParallelTurns() {
+    turn = nullptr;
+    then(status);
+  }
+
+  int64_t count;
+  absl::AnyInvocable<absl::Status(int64_t) const> turn;
+  absl::AnyInvocable<void(absl::Status)> then;
+  std::atomic<int64_t> next = 0;
+  std::atomic<bool> failed = false;
+  absl::Status status = {};
+};
+
 }  // namespace
 
 Call::Call(const CallSite& site)
@@ -25,18 +64,36 @@ Call::Call(const CallSite& site)
       runtime_(site.runtime),
       // The peer is taken at the start, because gRPC forgets it on a cancellation.
       record_(site.method, site.series, site.context->peer()),
+      grant_(site.runtime, Identify(*site.context)),
       timer_(site.runtime.flags.stream_idle_timeout),
       deadline_(DeadlineOf(*site.context)),
       stop_(std::make_shared<StopSignal>(deadline_)),
       memory_(site.runtime.budget),
       context_(site.context) {
   ++*live_;
+  admission_.Update(grant_.CheckMayCall(site.audience));
+}
+
+std::shared_ptr<const Caller> Call::Identify(const grpc::CallbackServerContext& context) {
+  absl::StatusOr<std::shared_ptr<const Caller>> caller = runtime_.tokens.Identify(context);
+  if (caller.ok()) return *std::move(caller);
+  admission_ = caller.status();
+  return std::make_shared<Caller>(Caller{.contribute_only = true});
+}
+
+void Call::WaitFor(Waiting waiting) {
+  timer_.WaitFor(waiting);
+  record_.clock()->SetIdlePhase(PhaseOf(waiting));
+}
+
+void Call::TellPhases(v1::Phases& message) const {
+  PhasesToProto(record_.clock()->Read(), message);
 }
 
 Reactor* Call::Begin(const std::shared_ptr<Call>& call) {
   call->position_ = call->runtime_.calls.Add(call);
   call->RunStep([call = call.get()]() -> absl::Status {
-    ABSL_RETURN_IF_ERROR(call->runtime_.tokens.Check(*call->context_));
+    ABSL_RETURN_IF_ERROR(call->admission_);
     call->Read(Expect::kAnySize);
     return absl::OkStatus();
   });
@@ -46,18 +103,18 @@ Reactor* Call::Begin(const std::shared_ptr<Call>& call) {
 void Call::Read(Expect expect) {
   expect_ = expect;
   if (expect == Expect::kAnySize) {
-    timer_.WaitFor(Waiting::kForMemory);
+    WaitFor(Waiting::kForMemory);
     runtime_.gate.Enter(self());
     return;
   }
   runtime_.gate.EnterWithoutPlace(self());
-  if (expect == Expect::kSmall) timer_.WaitFor(Waiting::kForMessage);
+  if (expect == Expect::kSmall) WaitFor(Waiting::kForMessage);
   StartRead(&in_);
 }
 
 void Call::OnAdmitted() {
   RunStep([this] {
-    timer_.WaitFor(Waiting::kForMessage);
+    WaitFor(Waiting::kForMessage);
     StartRead(&in_);
     return absl::OkStatus();
   });
@@ -67,7 +124,7 @@ void Call::OnReadDone(bool ok) {
   // A failed read is the input's end only if the call is still alive.
   if (!ok && context_->IsCancelled()) return OnCancel();
   RunStep([this, ok] {
-    if (expect_ != Expect::kNothing) timer_.WaitFor(Waiting::kForNothing);
+    if (expect_ != Expect::kNothing) WaitFor(Waiting::kForNothing);
     if (ok) return TakeMessage();
     runtime_.gate.Leave(*this, 0, memory_.reservation());
     if (has_sent_ && expect_ != Expect::kNothing) return OnInputEnd();
@@ -114,10 +171,10 @@ absl::Status Call::OnInputEnd() {
 
 absl::Status Call::Reserve(int64_t bytes, absl::AnyInvocable<absl::Status(absl::Status)> step) {
   if (memory_.TryGrow(bytes)) return step(absl::OkStatus());
-  timer_.WaitFor(Waiting::kForMemory);
+  WaitFor(Waiting::kForMemory);
   memory_.Grow(bytes, Resume([this, step = std::move(step)](absl::Status granted) mutable {
                  memory_.EndWait();
-                 timer_.WaitFor(Waiting::kForNothing);
+                 WaitFor(Waiting::kForNothing);
                  return step(std::move(granted));
                }));
   return absl::OkStatus();
@@ -143,9 +200,21 @@ void Call::OffloadTurns(absl::AnyInvocable<absl::StatusOr<bool>()> turn,
   });
 }
 
+void Call::OffloadInParallel(int64_t count, absl::AnyInvocable<absl::Status(int64_t) const> turn,
+                             absl::AnyInvocable<absl::Status()> step) {
+  auto then = Resume([step = std::move(step)](absl::Status worked) mutable {
+    return worked.ok() ? step() : worked;
+  });
+  const std::shared_ptr<ParallelTurns> turns(
+      new ParallelTurns{count, std::move(turn), std::move(then)});
+  for (int64_t i = std::min<int64_t>(count, runtime_.engine->threads()); i > 0; --i) {
+    runtime_.engine->PostTurns([turns] { return turns->TakeNext(); });
+  }
+}
+
 void Call::AwaitReader() {
   memory_.PayForReply(static_cast<int64_t>(out_.Length()));
-  timer_.WaitFor(Waiting::kForReader);
+  WaitFor(Waiting::kForReader);
 }
 
 absl::Status Call::Send(const google::protobuf::Message& message) {
@@ -166,13 +235,17 @@ absl::Status Call::Reply(grpc::ByteBuffer& message) {
   out_.Swap(&message);
   AwaitReader();
   End();
+  if (has_sent_) {
+    const std::lock_guard lock(done_mutex_);
+    context_->AddTrailingMetadata(kSendTrailer, absl::StrCat(record_.clock()->Read().send));
+  }
   StartWriteAndFinish(&out_, grpc::WriteOptions(), grpc::Status::OK);
   return absl::OkStatus();
 }
 
 absl::Status Call::Close() {
   End();
-  timer_.WaitFor(Waiting::kForReader);
+  WaitFor(Waiting::kForReader);
   Finish(grpc::Status::OK);
   return absl::OkStatus();
 }
@@ -181,7 +254,8 @@ void Call::OnWriteDone(bool ok) {
   Run([this, ok] {
     sending_ = false;
     if (ended_) return Finish(ToGrpcStatus(status_));
-    timer_.WaitFor(Waiting::kForNothing);
+    WaitFor(Waiting::kForNothing);
+    const ClockScope scope(record_.clock());
     if (absl::Status status = ok ? OnSent() : CancelledStatus(); !status.ok()) {
       Fail(std::move(status));
     }
@@ -203,7 +277,7 @@ void Call::Fail(absl::Status status) {
     status_ = absl::Status(status.code(), Printable(status.message()));
   }
   if (sending_) return;
-  timer_.WaitFor(Waiting::kForReader);
+  WaitFor(Waiting::kForReader);
   Finish(ToGrpcStatus(status_));
 }
 
@@ -240,7 +314,7 @@ void Call::CheckTime(Clock::time_point now) {
 void Call::TimeOut() {
   if (timer_.waiting() != Waiting::kForReader) return Fail(timer_.Error());
   CutOff(timer_.Error());
-  timer_.WaitFor(Waiting::kForNothing);
+  WaitFor(Waiting::kForNothing);
 }
 
 void Call::OnDone() {
@@ -249,7 +323,13 @@ void Call::OnDone() {
   const absl::Status status = status_.ok() && context.IsCancelled() ? CancelledStatus() : status_;
   lock.unlock();
 
-  record_.End(status, runtime_.metrics, runtime_.flags.slow_call_time);
+  const auto header = [&context](std::string_view name) {
+    const auto found = context.client_metadata().find({name.data(), name.size()});
+    if (found == context.client_metadata().end()) return std::string_view();
+    return std::string_view(found->second.data(), found->second.size());
+  };
+  record_.End(status, grant_.caller().name, header, runtime_.metrics,
+              runtime_.flags.slow_call_time);
   runtime_.calls.Remove(position_);
 }
 

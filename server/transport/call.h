@@ -20,11 +20,13 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
+#include "server/access/grant.h"
 #include "server/admission/call_memory.h"
 #include "server/runtime.h"
 #include "server/telemetry/call_record.h"
 #include "server/transport/idle_timer.h"
 #include "server/transport/strand.h"
+#include "sumac/v1/reducer.pb.h"
 
 namespace sumac::server {
 
@@ -36,6 +38,7 @@ struct CallSite {
   std::string_view method;
   Metrics::Method& series;
   grpc::CallbackServerContext* context;
+  Audience audience;
 };
 
 // A handler's code runs in the steps of a strand, so it needs no locks, and must not block. A step
@@ -45,7 +48,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
  public:
   explicit Call(const CallSite& site);
 
-  // Starts `call` by reading its first message, unless it lacks a token that the server asks for.
+  // Starts `call` by reading its first message, unless its caller may not make it.
   static Reactor* Begin(const std::shared_ptr<Call>& call);
 
   // For any thread: ends the call if it has waited too long by `now`; ends it with `why`.
@@ -57,8 +60,10 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   Runtime& runtime() const { return runtime_; }
   // Holds each message from its arrival, until the handler releases it.
   CallMemory& memory() { return memory_; }
-  // That which the caller may name. Fails as SharedMemory::Of does.
-  absl::StatusOr<SharedSpace*> shared_memory() const { return runtime_.shared_memory.Of(""); }
+  const Grant& grant() const { return grant_; }
+  CallRecord& record() { return record_; }
+  // Puts the time so far into a reply.
+  void TellPhases(v1::Phases& message) const;
   // Says stop once the call has ended, or its deadline has passed.
   std::shared_ptr<const StopSignal> stop() const { return stop_; }
 
@@ -86,6 +91,14 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   // then `step` runs. An error of `turn` ends the call.
   void OffloadTurns(absl::AnyInvocable<absl::StatusOr<bool>()> turn,
                     absl::AnyInvocable<absl::Status()> step);
+
+  // The same for `count` turns that may run at once. Once begun they all run, even if the call
+  // ends, unless one fails. `turn` is destroyed before `step` runs.
+  void OffloadInParallel(int64_t count, absl::AnyInvocable<absl::Status(int64_t) const> turn,
+                         absl::AnyInvocable<absl::Status()> step);
+
+  // For a wait that is the handler's own. It counts towards its phase and the idle timeout.
+  void WaitFor(Waiting waiting);
 
   // Grows `memory()`, and then runs `step` on the budget's answer. Ends the call as busy if that
   // takes too long.
@@ -136,6 +149,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   void RunStep(F step) {
     Run([this, step = std::move(step)]() mutable {
       if (ended_) return;
+      const ClockScope scope(record_.clock());
       if (absl::Status status = step(); !status.ok()) Fail(std::move(status));
     });
   }
@@ -148,6 +162,7 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   void OnCancel() override;
   void OnDone() override;
 
+  std::shared_ptr<const Caller> Identify(const grpc::CallbackServerContext& context);
   void Post(On where, absl::AnyInvocable<void() &&> task);
   absl::Status TakeMessage();
   absl::Status ParseMessage();
@@ -163,6 +178,9 @@ class Call : public Reactor, public Strand, public ReadGate::Reader {
   std::unique_ptr<std::atomic<int64_t>, Uncount> live_;
   Runtime& runtime_;
   CallRecord record_;
+  // Unless it is ok the call ends at once, and the grant is for nothing.
+  absl::Status admission_;
+  const Grant grant_;
   IdleTimer timer_;
   const Clock::time_point deadline_;
   const std::shared_ptr<StopSignal> stop_;

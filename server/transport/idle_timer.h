@@ -13,7 +13,7 @@
 
 namespace sumac::server {
 
-enum class Waiting : uint8_t { kForNothing, kForMemory, kForMessage, kForReader };
+enum class Waiting : uint8_t { kForNothing, kForMemory, kForTurn, kForMessage, kForReader };
 
 // Used in its call's steps, except for RanOut, which is for any thread.
 class IdleTimer {
@@ -40,6 +40,10 @@ class IdleTimer {
     if (waiting_ == Waiting::kForMemory) {
       return absl::UnavailableError(
           absl::StrCat("busy: no memory came free in ", too_long, "; try again later"));
+    }
+    if (waiting_ == Waiting::kForTurn) {
+      return absl::UnavailableError(absl::StrCat("busy: other calls had the accumulator for ",
+                                                 too_long, "; try again later"));
     }
     if (waiting_ == Waiting::kForMessage) {
       return absl::DeadlineExceededError(absl::StrCat(

@@ -34,6 +34,7 @@ int64_t MostEntries(const FieldDescriptor& field) {
   // Callers repeat it, and it is declared single, so parsing would silently keep the last entry.
   if (name == "raw_input_contents") return 1;
   if (name == "more_paths") return kMaxJoinedFiles - 1;
+  if (name == "tensors" || name == "totals") return kMaxContributedTensors;
   if (name == "bins") return kMaxBins + 1;
   const bool elements =
       field.is_packable() && (name.ends_with("values") || name.ends_with("contents"));

@@ -14,7 +14,7 @@ absl::StatusOr<Piece> PieceSource::Shared(const v1::SharedPiece& piece, bool alo
   if (!alone) return absl::InvalidArgumentError("a message has data and shared_data; set one");
   const v1::SharedBytes& bytes = piece.bytes();
   if (region_ == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.shared_memory());
+    ABSL_ASSIGN_OR_RETURN(SharedSpace* const space, call_.grant().SharedMemory());
     ABSL_ASSIGN_OR_RETURN(region_, space->folder->Open(bytes.region(), /*writable=*/true));
   }
   if (bytes.region() != region_->name() || bytes.size() > kMostSharedPieceBytes) {

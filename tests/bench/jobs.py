@@ -17,6 +17,7 @@ import dataset_jobs
 import numpy as np
 import question_jobs
 import safetensors.numpy
+import sender_jobs
 import shared_jobs
 import torch
 from questions import QUESTIONS
@@ -112,6 +113,7 @@ def main():
     groups = {
         "tensors": tensor_jobs,
         "shared": shared_jobs.run,
+        "senders": sender_jobs.run,
         "datasets": dataset_jobs.run,
         "questions": question_jobs.run,
     }

@@ -212,3 +212,17 @@ def test_existing_secrets_are_used_and_none_is_made(tmp_path):
         assert pod.probes() == [True] * 3
         assert pod.sums(*our["ca"], *their["certificate"], "--token=b2")
         assert not pod.sums(*our["ca"], *our["certificate"], "--token=b2")
+
+
+def test_a_secret_of_callers_takes_the_place_of_the_tokens(tmp_path):
+    objects = render("tls.enabled=false,callers.existingSecret=teams")
+    assert not [name for name in objects if name.startswith("Secret/")]
+    callers = b"""{"callers": [{"name": "a", "token": "a1"},
+        {"name": "b", "token": "b2", "contribute_only": true}]}"""
+    objects["Secret/teams"] = {
+        "kind": "Secret",
+        "data": {"callers.json": base64.b64encode(callers)},
+    }
+    with Pod(objects, tmp_path) as pod:
+        assert pod.sums("--token=a1")
+        assert not pod.sums("--token=b2")

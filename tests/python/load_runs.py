@@ -5,18 +5,10 @@ import json
 import re
 import signal
 import subprocess
-import time
 
-from protocol import scrape
+from protocol import eventually, scrape
 
 SMALL = ["--shape=16,32", "--axes=1"]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def reduced_bytes(server):

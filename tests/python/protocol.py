@@ -74,8 +74,8 @@ def scrape(server):
     return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
 
 
-def eventually(holds, seconds=30):
+def eventually(holds, seconds=60):
     deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, "it did not come about"
-        time.sleep(0.02)
+        time.sleep(0.01)

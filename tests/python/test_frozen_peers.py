@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sumac
-from load_runs import eventually
-from protocol import scrape
+from protocol import eventually, scrape
 
 # A Unix socket holds a fraction of either.
 MESSAGE = np.ones(1 << 20, np.uint8)

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import grpc
 import pytest
-from load_runs import SMALL, assert_adds_up, eventually, interrupt, loading, reduced_bytes
-from protocol import connect, path_of, scrape
+from load_runs import SMALL, assert_adds_up, interrupt, loading, reduced_bytes
+from protocol import connect, eventually, path_of, scrape
 from sumac import _pb
 
 MODES = ["unary", "stream", "batch", "stored"]

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 import pytest
-from load_runs import SMALL, eventually, interrupt, loading, reduced_bytes, wait_for_traffic
+from load_runs import SMALL, interrupt, loading, reduced_bytes, wait_for_traffic
 from name_server import name_server
-from protocol import scrape
+from protocol import eventually, scrape
 
 
 @pytest.mark.parametrize("max_in_flight", [1, 4096])

@@ -9,9 +9,9 @@ import grpc
 import numpy as np
 import pytest
 import sumac
-from load_runs import eventually, interrupt, loading, wait_for_traffic
+from load_runs import interrupt, loading, wait_for_traffic
 from name_server import name_server
-from protocol import call, connect
+from protocol import call, connect, eventually
 
 
 @contextlib.contextmanager

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "core/engine/thread_pool.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "server/flags.h"
 #include "server/store/tensor_store.h"
+#include "server/store/turnstile.h"
 #include "server/telemetry/log.h"
 #include "server/transport/strand.h"
 #include "tests/status_matchers.h"
@@ -94,9 +96,9 @@ TEST(Strand, ALongChainOfStrandsDoesNotNest) {
 
 class TensorStoreTest : public ::testing::Test {
  protected:
-  absl::StatusOr<std::shared_ptr<StoredTensor>> Begin(const std::string& name, int64_t bytes,
-                                                      Device device = Device::kCpu) {
-    return store_.Begin(name, {DType::kUint8, {bytes}}, device, false);
+  absl::StatusOr<std::shared_ptr<Stored>> Begin(const std::string& name, int64_t bytes,
+                                                Device device = Device::kCpu) {
+    return store_.Begin(Caller::Anonymous(), name, {bytes, device}, false);
   }
 
   MemoryBudget budget_{1000, 4};
@@ -105,8 +107,8 @@ class TensorStoreTest : public ::testing::Test {
 
 TEST_F(TensorStoreTest, ADeletedTensorCountsWhileItIsInUse) {
   ASSERT_OK(store_.Publish(*Begin("a", 80), {}, false));
-  auto in_use = *store_.Find("a", "");
-  ASSERT_OK(store_.Delete("a"));
+  auto in_use = *store_.Find("", "a", "");
+  ASSERT_OK(store_.Delete("", "a"));
   EXPECT_THAT(Begin("b", 80), Fails(StatusCode::kResourceExhausted, ""));
   in_use.reset();
   EXPECT_OK(Begin("b", 100));
@@ -115,15 +117,16 @@ TEST_F(TensorStoreTest, ADeletedTensorCountsWhileItIsInUse) {
 
 TEST_F(TensorStoreTest, OfTwoPutsOfOneNameTheFirstToFinishWins) {
   const auto slow = *Begin("a", 1);
-  ASSERT_OK(store_.Publish(*Begin("a", 2), {}, false));
+  const auto quick = *Begin("a", 2);
+  ASSERT_OK(store_.Publish(quick, {}, false));
   EXPECT_THAT(store_.Publish(slow, {}, false), Fails(StatusCode::kAlreadyExists, ""));
-  EXPECT_EQ((*store_.Find("a", ""))->spec.bytes(), 2);
+  EXPECT_EQ(*store_.Find("", "a", ""), quick);
 }
 
 TEST_F(TensorStoreTest, AnExpiredTensorIsGoneBeforeItIsSwept) {
   ASSERT_OK(store_.Publish(*Begin("a", 100), Clock::duration(1), false));
-  EXPECT_THAT(store_.Find("a", ""), Fails(StatusCode::kNotFound, ""));
-  EXPECT_TRUE(store_.List("", 10).empty());
+  EXPECT_THAT(store_.Find("", "a", ""), Fails(StatusCode::kNotFound, ""));
+  EXPECT_TRUE(store_.List("", Stored::kTensor, "", 10).empty());
   EXPECT_OK(Begin("a", 100));
 }
 
@@ -138,6 +141,37 @@ TEST_F(TensorStoreTest, TensorsWithoutElementsFillItToo) {
     ASSERT_OK(store_.Publish(*Begin(absl::StrCat(i), 0), {}, false));
   }
   EXPECT_THAT(Begin("one more", 0), Fails(StatusCode::kResourceExhausted, "4096"));
+}
+
+TEST(Turnstile, LetsOneThroughAtATimeWhereverPassesEnd) {
+  const auto turnstile = std::make_shared<Turnstile>();
+  int inside = 0;
+  int passed = 0;
+  {
+    ThreadPool pool(3);
+    for (int i = 0; i < 2000; ++i) {
+      pool.Post([&] {
+        turnstile->Enter([&](Turnstile::Pass pass) {
+          EXPECT_EQ(++inside, 1);
+          pool.Post([&, pass = std::move(pass)] { passed += std::exchange(inside, 0); });
+        });
+      });
+    }
+  }
+  EXPECT_EQ(passed, 2000);
+}
+
+TEST(Turnstile, ServesALongQueueInOrderWithoutRecursion) {
+  const auto turnstile = std::make_shared<Turnstile>();
+  Turnstile::Pass first;
+  turnstile->Enter([&](Turnstile::Pass pass) { first = std::move(pass); });
+  int next = 0;
+  for (int i = 0; i < 100'000; ++i) {
+    turnstile->Enter([&next, i](const Turnstile::Pass&) { next += next == i ? 1 : 0; });
+  }
+  EXPECT_EQ(next, 0);
+  first = nullptr;
+  EXPECT_EQ(next, 100'000);
 }
 
 TEST(Log, ALineIsOneJsonObjectWhateverTheText) {

@@ -9,7 +9,9 @@
 
 import pkgutil
 
+from sumac._accumulators import Accumulator, AsyncAccumulator
 from sumac._client import AsyncClient, Client
+from sumac._contributions import AccumulatedResults
 from sumac._decoding import Decoding
 from sumac._errors import (
     AlreadyExistsError,
@@ -31,7 +33,7 @@ from sumac._handles import FileTensor, StoredTensor
 from sumac._info import GpuInfo, ServerInfo, ServerLimits
 from sumac._progress import Progress
 from sumac._request import Request
-from sumac._results import Results
+from sumac._results import Phases, Results
 from sumac._serve import serve
 from sumac._states import State
 from sumac._types import KNOWN_OPS, OPS, Quantization
@@ -44,7 +46,10 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 __all__ = [
     "KNOWN_OPS",
     "OPS",
+    "AccumulatedResults",
+    "Accumulator",
     "AlreadyExistsError",
+    "AsyncAccumulator",
     "AsyncClient",
     "CancelledError",
     "Client",
@@ -58,6 +63,7 @@ __all__ = [
     "NotFoundError",
     "OutOfRangeError",
     "PermissionDeniedError",
+    "Phases",
     "Progress",
     "Quantization",
     "Request",

@@ -14,10 +14,11 @@ from sumac._errors import (
     error_for,
 )
 from sumac._handles import FileTensor, StoredTensor, is_decoded, without_added_axes
+from sumac._operands import Source
 from sumac._progress import Progress, Report
 from sumac._regions import region_of
 from sumac._request import Request, add_elements, elements_request, tensor_in
-from sumac._results import Results, results_from_wire
+from sumac._results import Results, phases_from_wire, results_from_wire
 from sumac._rpcs import Reply, Rpcs
 from sumac._sharing import LEAST_BYTES, Loan, SharedFolder
 from sumac._streams import Messages, state_messages
@@ -35,12 +36,15 @@ def _ignore(progress: Progress) -> None:
 
 
 class Call(Rpcs):
+    async def elements_of(self, operand: Source) -> Array:
+        if isinstance(operand, np.ndarray):
+            return operand
+        return (await self.get(without_added_axes(operand), None, _ignore)).reshape(operand.shape)
+
     async def _complete(self, request: Request) -> Request:
         """Asks for what the request's message depends on."""
         if (handle := request._where_to_fetch) is not None:
-            where = (await self.get(without_added_axes(handle), None, _ignore)).reshape(
-                handle.shape
-            )
+            where = await self.elements_of(handle)
             request = request._with(
                 where=np.nan_to_num(where) != 0 if is_decoded(handle) else where
             )
@@ -113,11 +117,7 @@ class Call(Rpcs):
     async def put(
         self, first: pb.PutTensorRequest, array: Array | None, report: Report
     ) -> pb.StoredTensorInfo:
-        arrays = [] if array is None else [array]
-        reply = await self._sharing(
-            array is not None and array.nbytes > LEAST_BYTES,
-            lambda folder: self._upload("PutTensor", first, arrays, report, folder),
-        )
+        reply = await self.upload("PutTensor", first, [] if array is None else [array], report)
         return pb.PutTensorResponse.FromString(reply).info
 
     async def batch(self, requests: list[Request]) -> list[Results | SumacError]:
@@ -155,9 +155,10 @@ class Call(Rpcs):
         for request, message in zip(group, batch.requests, strict=True):
             add_elements(request._arrays, message)
         try:
-            items = (await self.unary("ReduceBatch", batch, pb.ReduceBatchResponse)).items
+            reply = await self.unary("ReduceBatch", batch, pb.ReduceBatchResponse)
         except ResourceExhaustedError:
             return [await self._alone(request) for request in group]
+        items, phases = reply.items, phases_from_wire(reply.phases)
         if len(items) != len(group):
             raise bad_reply(f"has {len(items)} items for {len(group)} requests")
         answers: list[Results | SumacError] = []
@@ -165,7 +166,9 @@ class Call(Rpcs):
             try:
                 if item.code:
                     raise error_for(item.code, item.message)
-                answers.append(request._results(item.response))
+                results = request._results(item.response)
+                results.phases = phases
+                answers.append(results)
             except (ResourceExhaustedError, UnavailableError):
                 # The reply or the server had no room left for this item, which may succeed alone.
                 answers.append(await self._alone(request))

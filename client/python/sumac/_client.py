@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+from sumac._accumulators import Accumulator, AsyncAccumulator
 from sumac._connection import Connection
 from sumac._ops import OpOptions, Ops
 from sumac._options import Input
@@ -17,11 +18,11 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class AsyncClient(Service, Ops[Input, Coroutine[Any, Any, Result]]):
+class AsyncClient(Service[AsyncAccumulator], Ops[Input, Coroutine[Any, Any, Result]]):
     """`Client` for asyncio. Cancelling a task cancels its call, and the server's work."""
 
     def __init__(self, target: str | None = None, **options: Unpack[ClientOptions]) -> None:
-        super().__init__(Connection(Settings(target, options), AsyncTransport))
+        super().__init__(Connection(Settings(target, options), AsyncTransport), AsyncAccumulator)
 
     async def __aenter__(self) -> Self:
         return self
@@ -34,7 +35,7 @@ class AsyncClient(Service, Ops[Input, Coroutine[Any, Any, Result]]):
 
 
 def _blocking(
-    method: Callable[Concatenate[Service, P], Coroutine[Any, Any, T]],
+    method: Callable[Concatenate[Service[Accumulator], P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["Client", P], T]:
     @functools.wraps(method)
     def run(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -54,7 +55,9 @@ class Client(Ops[Input, Result]):
     """
 
     def __init__(self, target: str | None = None, **options: Unpack[ClientOptions]) -> None:
-        self._service = Service(Connection(Settings(target, options), BlockingTransport))
+        self._service = Service(
+            Connection(Settings(target, options), BlockingTransport), Accumulator
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -77,6 +80,9 @@ class Client(Ops[Input, Result]):
     get = _blocking(Service.get)
     list_tensors = _blocking(Service.list_tensors)
     stored = _blocking(Service.stored)
+    accumulator = _blocking(Service[Accumulator].accumulator)
+    open_accumulator = _blocking(Service[Accumulator].open_accumulator)
+    list_accumulators = _blocking(Service[Accumulator].list_accumulators)
     delete = _blocking(Service.delete)
     file = _blocking(Service.file)
     files = _blocking(Service.files)

@@ -70,7 +70,7 @@ class FailedPreconditionError(SumacError):
 
 
 class PermissionDeniedError(SumacError):
-    """A path leads out of the data root."""
+    """A path leads out of the data root, or this caller may not do that."""
 
     code = grpc.StatusCode.PERMISSION_DENIED
 

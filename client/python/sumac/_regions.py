@@ -17,7 +17,7 @@ MOST_ARRAYS = 256
 
 
 class Region(mmap.mmap):
-    """A file, mapped. It is deleted once nothing refers to it, or by the server if we are killed."""
+    """A file, mapped. It is deleted once nothing refers to it, or by the server if we die."""
 
     folder: str
     name: str

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,12 +15,29 @@ from sumac._types import Array
 Result: TypeAlias = Array | Any
 
 
+class Phases(NamedTuple):
+    """Where the time of a call went on the server, in seconds."""
+
+    receive: float = 0
+    queue: float = 0
+    read: float = 0
+    decode: float = 0
+    compute: float = 0
+    send: float = 0
+
+
+def phases_from_wire(phases: pb.Phases) -> Phases:
+    return Phases(*(getattr(phases, f"{name}_seconds") for name in Phases._fields))
+
+
 class Results(dict[str, Result]):
     """The answers by op, and what the server says of the work."""
 
     device: str
     queue_seconds: float
     compute_seconds: float
+    # Of the whole call, which for an item of a batch is the batch's.
+    phases = Phases()
     # From `reduce` or a batch, if there is a histogram: the edges of its bins.
     edges: Array | None = None
 
@@ -41,6 +58,8 @@ def results_from_wire(
     results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
     results.queue_seconds = response.queue_seconds
     results.compute_seconds = response.compute_seconds
+    if response.HasField("phases"):
+        results.phases = phases_from_wire(response.phases)
     for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):
         dtype, shape = _types.dtype_from_wire(tensor.dtype), tensor.shape[:]
         raw = bytearray(tensor.data) if data is None else data[i].data

@@ -20,7 +20,7 @@ from sumac._errors import (
 )
 from sumac._progress import Report
 from sumac._regions import new_region
-from sumac._sharing import Loan, SharedFolder, is_unreachable
+from sumac._sharing import LEAST_BYTES, Loan, SharedFolder, is_unreachable
 from sumac._streams import Download, Messages, Upload
 from sumac._transport import BUSY, Transport
 from sumac._types import DTYPE_NAMES, Array
@@ -217,19 +217,22 @@ class Rpcs:
             with Loan(folder) as loan:
                 upload = Upload(messages(loan), to_send, report)
                 download = Download(upload)
-                await self._transport.stream(rpc, upload, download.take, self._time_left())
+                ending = await self._transport.stream(rpc, upload, download.take, self._time_left())
                 response, data = download.finish()
+                response.phases.send_seconds = float(ending.get("sumac-send-seconds", 0))
                 return response, loan.results(response) or data
 
         return await self._retry(attempt)
 
-    async def _upload(
+    async def download(self, rpc: str, request: Message, report: Report) -> Reply:
+        return await self._exchange(rpc, lambda loan: loan.messages(request, [], 0), 0, report)
+
+    async def upload(
         self,
         rpc: str,
         first: Message,
         arrays: Sequence[Array],
         report: Report,
-        folder: SharedFolder | None,
         repeatable: bool = False,
     ) -> bytes:
         """For an RPC that takes a stream, and does nothing with arrays until that has ended."""
@@ -237,7 +240,7 @@ class Rpcs:
         piece_bytes = await self._piece_bytes(size)
         uploads: list[Upload] = []
 
-        async def attempt() -> bytes:
+        async def attempt(folder: SharedFolder | None) -> bytes:
             replies: list[bytes] = []
             with Loan(folder) as loan:
                 uploads.append(Upload(loan.messages(first, arrays, piece_bytes), size, report))
@@ -246,6 +249,9 @@ class Rpcs:
                 raise bad_reply("is empty")
             return replies[0]
 
-        return await self._retry(
-            attempt, harmless=lambda: repeatable or (bool(arrays) and not uploads[-1].ended)
+        def harmless() -> bool:
+            return repeatable or (bool(arrays) and not uploads[-1].ended)
+
+        return await self._sharing(
+            size > LEAST_BYTES, lambda folder: self._retry(lambda: attempt(folder), harmless)
         )

@@ -7,15 +7,17 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable
-from typing import SupportsIndex, Unpack
+from typing import Generic, SupportsIndex, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sumac import _arrays
 from sumac import _pb as pb
+from sumac._accumulators import AccumulatorHandle
 from sumac._call import Call
 from sumac._connection import Connection
+from sumac._contributions import question_to_wire
 from sumac._decoding import Decoding, decoding_to_wire
 from sumac._errors import (
     InputError,
@@ -28,6 +30,7 @@ from sumac._handles import FileTensor, StoredTensor, file_from_wire, stored_from
 from sumac._info import ServerInfo, info_from_wire
 from sumac._inputs import as_array
 from sumac._masks import with_marks
+from sumac._operands import ROLES, as_operand
 from sumac._options import Input, Options
 from sumac._progress import Report, reporting
 from sumac._regions import new_array
@@ -35,6 +38,7 @@ from sumac._request import Request, elements_request
 from sumac._results import Result, Results
 from sumac._settings import FilePath
 from sumac._states import (
+    Bytes,
     PartialRequest,
     State,
     States,
@@ -44,10 +48,13 @@ from sumac._states import (
 )
 from sumac._types import Array, Axis, Device, device_to_wire, dtype_to_wire
 
+A = TypeVar("A", bound=AccumulatorHandle)
 
-class Service:
-    def __init__(self, connection: Connection) -> None:
+
+class Service(Generic[A]):
+    def __init__(self, connection: Connection, accumulator: type[A]) -> None:
         self._connection = connection
+        self._accumulator = accumulator
 
     async def close(self) -> None:
         """Closes the connection, and cancels the calls that are using it."""
@@ -185,7 +192,7 @@ class Service:
             name=name,
             device=device_to_wire(device),
             overwrite=overwrite,
-            ttl_seconds=ttl.total_seconds() if isinstance(ttl, datetime.timedelta) else ttl,
+            ttl_seconds=_seconds(ttl),
         )
         array = None
         if not isinstance(x, StoredTensor | FileTensor):
@@ -233,9 +240,61 @@ class Service:
                 return tensor
         raise NotFoundError(f"no tensor is stored under the name {name!r}")
 
+    async def accumulator(
+        self,
+        name: str,
+        ops: str | Iterable[str] | None = None,
+        axis: Axis = None,
+        *,
+        state: Bytes | None = None,
+        overwrite: bool = False,
+        ttl: float | datetime.timedelta | None = None,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> A:
+        """Makes one result that many senders add to, for `ttl` seconds or until it is deleted.
+
+        The ops, `axis` and the options are asked of each tensor that is added, and the answers are
+        those of all of them together. With `axis=()` each element is reduced over the senders. In
+        place of those, `state` is what an accumulator's `export` gave.
+        """
+        if (ops is None) == (state is None) or (ops is None and (options or axis is not None)):
+            raise InvalidArgumentError("give either ops, with an axis and options, or a state")
+        call = Call(self._connection, timeout, uses_store=True)
+        first = pb.CreateAccumulatorRequest(
+            name=name, overwrite=overwrite, ttl_seconds=_seconds(ttl)
+        )
+        arrays = [] if state is None else [np.frombuffer(state, np.uint8)]
+        first.state_bytes = sum(array.size for array in arrays)
+        if ops is not None:
+            given = {r: as_operand(r, options[r]) for r in ROLES if options.get(r) is not None}
+            operands = {role: await call.elements_of(x) for role, x in given.items()}
+            first.reduction.CopyFrom(question_to_wire(ops, axis, options, operands))
+        with reporting(False) as report:
+            reply = await call.upload("CreateAccumulator", first, arrays, report)
+        scalar_q = options.get("q") is not None and not as_array(options["q"]).ndim
+        return self._accumulator(
+            self._connection,
+            pb.CreateAccumulatorResponse.FromString(reply).info,
+            int(first.reduction.HasField("groups")) if scalar_q else None,
+        )
+
+    async def open_accumulator(self, name: str, *, timeout: float | None = None) -> A:
+        """A handle on the accumulator that has `name` now."""
+        call = Call(self._connection, timeout, uses_store=True)
+        request = pb.OpenAccumulatorRequest(name=name)
+        reply = await call.unary("OpenAccumulator", request, pb.OpenAccumulatorResponse)
+        return self._accumulator(self._connection, reply.info)
+
+    async def list_accumulators(self, *, timeout: float | None = None) -> list[A]:
+        """The accumulators, in the order of their names."""
+        call = Call(self._connection, timeout, uses_store=True)
+        pages = await _pages(call, pb.ListTensorsRequest(accumulators=True))
+        return [self._accumulator(self._connection, a) for page in pages for a in page.accumulators]
+
     async def delete(
         self,
-        tensor: str | StoredTensor,
+        tensor: str | StoredTensor | AccumulatorHandle,
         *,
         version: str | None = None,
         timeout: float | None = None,
@@ -243,11 +302,13 @@ class Service:
         """Deletes whatever is stored under a name, or under a handle's name.
 
         With `version`, such as a handle's, a tensor that has replaced that one stays, and this
-        raises FailedPreconditionError.
+        raises FailedPreconditionError. An accumulator's handle always means its own version.
         """
         if version == "":
             raise InvalidArgumentError("version is empty; to delete any version, leave it out")
-        name = tensor.name if isinstance(tensor, StoredTensor) else tensor
+        if isinstance(tensor, AccumulatorHandle):
+            version = version or tensor.version
+        name = tensor.name if isinstance(tensor, StoredTensor | AccumulatorHandle) else tensor
         request = pb.DeleteTensorRequest(name=name, version=version)
         call = Call(self._connection, timeout, uses_store=True)
         await call.unary("DeleteTensor", request, pb.DeleteTensorResponse, harmless=False)
@@ -333,15 +394,22 @@ class Service:
         return list(response.tensors)
 
 
+def _seconds(ttl: float | datetime.timedelta | None) -> float | None:
+    return ttl.total_seconds() if isinstance(ttl, datetime.timedelta) else ttl
+
+
 async def _list(call: Call, name: str | None = None) -> list[StoredTensor]:
-    request = pb.ListTensorsRequest(name=name)
-    tensors: list[StoredTensor] = []
+    pages = await _pages(call, pb.ListTensorsRequest(name=name))
+    return [stored_from_wire(tensor) for page in pages for tensor in page.tensors]
+
+
+async def _pages(call: Call, request: pb.ListTensorsRequest) -> list[pb.ListTensorsResponse]:
+    pages = []
     while True:
-        page = await call.listing("ListTensors", request, pb.ListTensorsResponse)
-        tensors += map(stored_from_wire, page.tensors)
-        if not page.next_page_token:
-            return tensors
-        request.page_token = page.next_page_token
+        pages.append(await call.listing("ListTensors", request, pb.ListTensorsResponse))
+        if not pages[-1].next_page_token:
+            return pages
+        request.page_token = pages[-1].next_page_token
 
 
 def listed_paths(paths: Iterable[FilePath]) -> list[str]:

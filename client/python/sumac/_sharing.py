@@ -141,7 +141,7 @@ class Loan:
         return [memory[start:end] for start, end in spans]
 
     def _lend(self, folder: SharedFolder, region: Region, size: int) -> Array | None:
-        """A private mapping, so that the results behave as any array does when the process forks."""
+        """A private mapping, so that after a fork the results behave as any array does."""
         if size <= LEAST_BYTES or len(folder.lent) >= _MOST_LENT:
             return None
         try:
@@ -151,7 +151,7 @@ class Loan:
             return None
         self._output = None
         folder.lent.add(mapping)
-        weakref.finalize(mapping, _give_back, weakref.ref(folder), region, _forks).atexit = False
+        weakref.finalize(mapping, _give_back, weakref.ref(folder), region, _forks)
         return np.frombuffer(mapping, np.uint8)
 
 

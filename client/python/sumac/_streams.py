@@ -44,9 +44,9 @@ def _read_varint(message: bytes, at: int) -> tuple[int, int]:
 # three times.
 
 
-def _with_data(message: Message, piece: memoryview) -> bytes:
+def _with_data(message: Message, *pieces: memoryview) -> bytes:
     tag = _varint(message.DESCRIPTOR.fields_by_name["data"].number << 3 | _LENGTH_DELIMITED)
-    return b"".join((message.SerializeToString(), tag, _varint(len(piece)), piece))
+    return b"".join((message.SerializeToString(), tag, _varint(sum(map(len, pieces))), *pieces))
 
 
 def _result_piece(reply: bytes) -> tuple[int, memoryview]:
@@ -67,9 +67,18 @@ def _result_piece(reply: bytes) -> tuple[int, memoryview]:
 def tensor_messages(first: Message, arrays: Sequence[Array], piece_bytes: int) -> Messages:
     """A first message, and then the arrays in the `data` of further messages of that type."""
     yield first.SerializeToString(), 0
+    # Small arrays share a message.
+    held: list[memoryview] = []
+    size = 0
     for array in arrays:
         for piece in _arrays.pieces(array, piece_bytes):
-            yield _with_data(type(first)(), piece), len(piece)
+            if held and size + len(piece) > piece_bytes:
+                yield _with_data(type(first)(), *held), size
+                held, size = [], 0
+            held.append(piece)
+            size += len(piece)
+    if held:
+        yield _with_data(type(first)(), *held), size
 
 
 def state_messages(states: Sequence[Array], piece_bytes: int) -> Messages:

@@ -99,13 +99,17 @@ class Transport(abc.ABC):
         requests: Iterable[bytes],
         take: Callable[[bytes], None],
         timeout: float | None,
-    ) -> None:
-        """Gives each reply to `take`. If that or `requests` raises, cancels the call and raises."""
+    ) -> dict[str, Any]:
+        """Gives each reply to `take`, and returns the trailers.
+
+        If that or `requests` raises, cancels the call and raises.
+        """
         method = self._channel.stream_stream(_SERVICE + rpc)
         start = functools.partial(method, timeout=timeout, metadata=self.settings.metadata)
         stream = _Stream(start, requests)
         try:
-            return await self._wait_for(lambda: stream.read(take))
+            await self._wait_for(lambda: stream.read(take))
+            return dict(stream.call.trailing_metadata() or ())
         except grpc.RpcError as error:
             failure = self._explain(error)
         finally:

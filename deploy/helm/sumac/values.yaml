@@ -59,6 +59,11 @@ tokens:
   existingSecret: ""
   key: tokens
 
+# A secret with the JSON file of named callers. It takes the place of the tokens above.
+callers:
+  existingSecret: ""
+  key: callers.json
+
 # The files that callers may reduce, mounted read-only as the data root. Set one of the two.
 data:
   existingClaim: ""

@@ -35,3 +35,8 @@ metadata:
 {{- define "sumac.tokenSecret" -}}
 {{- .Values.tokens.existingSecret | default (print (include "sumac.name" .) "-tokens") -}}
 {{- end -}}
+
+{{- /* Empty without one. An upgrade that reuses the values of an older chart has no callers. */}}
+{{- define "sumac.callersSecret" -}}
+{{- (.Values.callers | default dict).existingSecret | default "" -}}
+{{- end -}}

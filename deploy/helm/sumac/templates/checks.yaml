@@ -6,7 +6,7 @@
   {{- end }}
 {{- end }}
 
-{{- $owners := dict "listen" "listenAddress" "metrics-listen" "listenAddress" "health-listen" "listenAddress" "drain-delay" "drain.delay" "drain-timeout" "drain.timeout" "cuda" "gpu.count" "data-root" "data.existingClaim" "token-file" "tokens.existingSecret" "tls-cert" "tls.existingSecret" "tls-key" "tls.existingSecret" "tls-client-ca" "tls.clientCaSecret" }}
+{{- $owners := dict "listen" "listenAddress" "metrics-listen" "listenAddress" "health-listen" "listenAddress" "drain-delay" "drain.delay" "drain-timeout" "drain.timeout" "cuda" "gpu.count" "data-root" "data.existingClaim" "token-file" "tokens.existingSecret" "callers" "callers.existingSecret" "tls-cert" "tls.existingSecret" "tls-key" "tls.existingSecret" "tls-client-ca" "tls.clientCaSecret" }}
 {{- range $flag, $_ := .Values.flags }}
   {{- with get $owners $flag }}
     {{- fail (printf "flags.%s is the chart's to set; use %s" $flag .) }}
@@ -24,6 +24,10 @@
 
 {{- if and .Values.tokens.existingSecret (not .Values.tokens.enabled) }}
   {{- fail (printf "tokens.existingSecret is %s, but tokens.enabled is false; turn it on, or unset the secret" .Values.tokens.existingSecret) }}
+{{- end }}
+
+{{- if and .Values.tokens.existingSecret (include "sumac.callersSecret" .) }}
+  {{- fail "tokens.existingSecret and callers.existingSecret are both set, but the callers have their own tokens; unset one" }}
 {{- end }}
 
 {{- if and .Values.data.existingClaim .Values.data.volume }}

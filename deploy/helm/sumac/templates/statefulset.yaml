@@ -18,7 +18,11 @@
 {{- if $tls.mutual }}
   {{- $_ := set $secrets "client-ca" (list ($tls.clientCaSecret | default (include "sumac.tlsSecret" .)) "ca.crt") }}
 {{- end }}
-{{- if .Values.tokens.enabled }}
+{{- $callers := include "sumac.callersSecret" . }}
+{{- $callersKey := (.Values.callers | default dict).key | default "callers.json" }}
+{{- if $callers }}
+  {{- $_ := set $secrets "callers" (list $callers $callersKey) }}
+{{- else if .Values.tokens.enabled }}
   {{- $_ := set $secrets "tokens" (list (include "sumac.tokenSecret" .) .Values.tokens.key) }}
 {{- end }}
 {{- /* An upgrade that reuses the values of an older chart has no s3. */}}
@@ -104,7 +108,9 @@ spec:
             {{- if $tls.mutual }}
             - --tls-client-ca=/etc/sumac/client-ca/ca.crt
             {{- end }}
-            {{- if .Values.tokens.enabled }}
+            {{- if $callers }}
+            - --callers=/etc/sumac/callers/{{ $callersKey }}
+            {{- else if .Values.tokens.enabled }}
             - --token-file=/etc/sumac/tokens/{{ .Values.tokens.key }}
             {{- end }}
             {{- if $data }}
