@@ -12,6 +12,8 @@ WORKDIR /src
 COPY . .
 # ON adds the GPU kernels. The CUDA runtime is linked in, so the runtime image stays the same.
 ARG CUDA=OFF
+# From a T4 to Blackwell. A GPU without code of its own would compile the kernels at every start.
+ARG CUDA_ARCHITECTURES="75;80;90;100;120"
 ARG CMAKE_BUILD_PARALLEL_LEVEL
 ARG SUMAC_MICROMAMBA_RELEASES
 # The cache holds the toolchain and compiled objects. The secret is optional: the authorities to trust
@@ -22,6 +24,7 @@ RUN --mount=type=cache,id=sumac,target=/cache,sharing=locked \
     ln -s /cache/env .env; \
     export CONDA_PKGS_DIRS=/cache/conda CCACHE_DIR=/cache/ccache; \
     export SUMAC_CMAKE_ARGS="-DSUMAC_BUILD_TESTS=OFF -DSUMAC_CUDA=$CUDA"; \
+    SUMAC_CMAKE_ARGS="$SUMAC_CMAKE_ARGS -DSUMAC_CUDA_ARCHITECTURES=$CUDA_ARCHITECTURES"; \
     if [ -s /run/secrets/ca-bundle ]; then \
       export CURL_CA_BUNDLE=/run/secrets/ca-bundle; \
       export MAMBA_SSL_VERIFY="$CURL_CA_BUNDLE" CONDA_SSL_VERIFY="$CURL_CA_BUNDLE"; \

@@ -2,7 +2,7 @@
 
 set(SUMAC_CUDA AUTO CACHE STRING "Build the CUDA kernels: AUTO (if nvcc is found), ON or OFF")
 set_property(CACHE SUMAC_CUDA PROPERTY STRINGS AUTO ON OFF)
-set(SUMAC_CUDA_ARCHITECTURES "80;90" CACHE STRING "GPUs to compile for; the first also gives the PTX")
+set(SUMAC_CUDA_ARCHITECTURES "80;90" CACHE STRING "GPUs to compile for, the oldest first")
 
 set(SUMAC_HAS_CUDA OFF)
 if(NOT SUMAC_CUDA)
@@ -34,11 +34,16 @@ set(CUDAToolkit_ROOT ${CMAKE_CUDA_COMPILER_LIBRARY_ROOT})
 find_package(CUDAToolkit 12 REQUIRED)
 set(SUMAC_HAS_CUDA ON)
 
-# The kernels use nothing that is newer than the first architecture, so one PTX serves them all,
-# which halves the compile time.
-list(GET SUMAC_CUDA_ARCHITECTURES 0 oldest)
-list(TRANSFORM SUMAC_CUDA_ARCHITECTURES PREPEND sm_ OUTPUT_VARIABLE codes)
-list(JOIN codes "," codes)
-add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CUDA>:--gpu-architecture=compute_${oldest};--gpu-code=${codes},compute_${oldest};--fmad=false;-Xfatbin=-compress-all>")
-message(STATUS "CUDA: on, with nvcc ${CMAKE_CUDA_COMPILER_VERSION}, for ${codes} and PTX")
+# Each architecture is compiled by itself, so that an old one takes no instruction from the others.
+# The driver compiles the PTX for a GPU that has no code: the last one's, or if it is older the first's.
+list(GET SUMAC_CUDA_ARCHITECTURES 0 -1 with_ptx)
+foreach(architecture IN LISTS SUMAC_CUDA_ARCHITECTURES)
+  set(code sm_${architecture})
+  if(architecture IN_LIST with_ptx)
+    set(code "[${code},compute_${architecture}]")
+  endif()
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_${architecture},code=${code}>")
+endforeach()
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xfatbin=-compress-all>")
+message(STATUS "CUDA: on, with nvcc ${CMAKE_CUDA_COMPILER_VERSION}, for ${SUMAC_CUDA_ARCHITECTURES}")

@@ -190,6 +190,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Flags& flags) {
       .With("threads", started.threads())
       .With("simd_target", started.simd_target())
       .With("gpus", std::ranges::count(started.gpus(), true, &GpuInfo::up))
+      .With("why_no_gpu", started.WhyNoGpu())
       .With("memory_limit", flags.memory_limit)
       .With("store_limit", flags.store_limit)
       .With("tls", flags.tls_cert.empty()        ? "off"

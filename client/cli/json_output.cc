@@ -75,7 +75,8 @@ Json GpuJson(const ServerInfo::Gpu& gpu) {
           {"up", gpu.up},
           {"memory_bytes", gpu.memory_bytes},
           {"store_limit_bytes", gpu.store_limit_bytes},
-          {"stored_bytes", gpu.stored_bytes}};
+          {"stored_bytes", gpu.stored_bytes},
+          {"fault", gpu.fault}};
 }
 
 template <class Items, class Convert>
@@ -230,6 +231,7 @@ class JsonOutput final : public Output {
            {"dtypes", ArrayOf(info.dtypes, DTypeName)},
            {"has_data_root", info.has_data_root},
            {"mounts", info.mounts},
+           {"why_no_gpu", info.why_no_gpu},
            {"known_ops", ArrayOf(info.known_ops, OpName)},
            {"shared_memory", info.shared_memory}});
   }

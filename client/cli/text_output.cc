@@ -283,13 +283,17 @@ class TextOutput final : public Output {
     std::vector<Row> table = {{"version", Escaped(info.version)},
                               {"simd target", Escaped(info.simd_target)},
                               {"threads", absl::StrCat(info.threads)}};
-    if (info.gpus.empty()) table.push_back({"gpus", "none"});
+    if (info.gpus.empty()) {
+      table.push_back({"gpus", absl::StrCat("none", info.why_no_gpu.empty() ? "" : ": ",
+                                            Escaped(info.why_no_gpu))});
+    }
     for (const ServerInfo::Gpu& gpu : info.gpus) {
       table.push_back(
           {absl::StrCat("gpu ", gpu.index),
            absl::StrFormat("%s, %s, %s; stores %s of %s", Escaped(gpu.name),
                            SizeText(gpu.memory_bytes), gpu.up ? "up" : "DOWN",
                            SizeText(gpu.stored_bytes), SizeText(gpu.store_limit_bytes))});
+      if (!gpu.fault.empty()) table.push_back({"", Escaped(gpu.fault)});
     }
     table.insert(
         table.end(),

@@ -65,14 +65,16 @@ ServerInfo ServerInfoFromProto(const v1::GetServerInfoResponse& message) {
                              .stream_idle_timeout_seconds = limits.stream_idle_timeout_seconds()},
                   .has_data_root = message.has_data_root(),
                   .mounts = {message.mounts().begin(), message.mounts().end()},
-                  .shared_memory = message.shared_memory()};
+                  .shared_memory = message.shared_memory(),
+                  .why_no_gpu = message.why_no_gpu()};
   for (const v1::GpuInfo& gpu : message.gpus()) {
     info.gpus.push_back({.index = gpu.index(),
                          .name = gpu.name(),
                          .up = gpu.up(),
                          .memory_bytes = gpu.memory_bytes(),
                          .store_limit_bytes = gpu.store_limit_bytes(),
-                         .stored_bytes = gpu.stored_bytes()});
+                         .stored_bytes = gpu.stored_bytes(),
+                         .fault = gpu.fault()});
   }
   for (int i = 0; i < message.ops_size(); ++i) {
     if (const auto op = OpFromProto(message.ops(i)); op.ok()) info.ops.push_back(*op);

@@ -290,6 +290,7 @@ struct ServerInfo {
     int64_t memory_bytes = 0;
     int64_t store_limit_bytes = 0;
     int64_t stored_bytes = 0;
+    std::string fault = {};
   };
 
   struct Limits {
@@ -315,6 +316,7 @@ struct ServerInfo {
   // `ops` has only those of kAllOps, and this has the later ones too.
   std::vector<Op> known_ops = {};
   std::string shared_memory = {};
+  std::string why_no_gpu = {};
 };
 
 }  // namespace sumac

@@ -7,11 +7,12 @@
 #include "core/cuda/kernels/carriers.h"
 #include "core/cuda/tiling.h"
 #include "core/ops/descriptor.h"
+#include "core/tensor/box.h"
 
 namespace sumac::cuda {
 namespace {
 
-static_assert(kMaxTargets >= kMaxOps && kMaxDims >= kMaxRank);
+static_assert(kMaxTargets >= kMaxOps && kMaxTargets % kChunk == 0 && kMaxDims >= kMaxRank);
 
 bool MayMisfit(const ResultPlan& result) {
   const Finishing& f = result.finishing;
@@ -30,13 +31,15 @@ BoxReducer::BoxReducer(Runtime& runtime, Queue queue, const Plan& plan, const Tu
       tuning_(tuning),
       boxes_(plan, box_bytes, tuning.box_outputs) {
   for (const ResultPlan& result : plan.results) nan_count_ = std::max(nan_count_, result.nan_count);
+  if (plan.gives_states || boxes_.count() == 0) return;
+  const int64_t outputs = boxes_[0].outputs;
+  for (size_t i = 0; i < plan.results.size(); ++i) {
+    offsets_.push_back(offsets_.back() + DivideUp(outputs * output_bytes(i), kChunk) * kChunk);
+  }
 }
 
-absl::Status BoxReducer::Grow(Memory& memory, int64_t bytes) {
-  if (memory.size() >= bytes) return absl::OkStatus();
-  memory = {};
-  ABSL_ASSIGN_OR_RETURN(memory, Memory::Allocate(runtime_, MemoryKind::kScratch, bytes, queue_));
-  return absl::OkStatus();
+bool BoxReducer::may_misfit() const {
+  return !plan_.gives_states && std::ranges::any_of(plan_.results, MayMisfit);
 }
 
 absl::Status BoxReducer::Start() {
@@ -48,27 +51,21 @@ absl::Status BoxReducer::Start() {
     state.kernels = runtime_.KernelsFor(kind, plan_.input.dtype);
     state.format = MakeElementFormat(kind, plan_);
     if (keep) {
-      ABSL_RETURN_IF_ERROR(Grow(state.kept, boxes_.open_outputs() * state.kernels.state_bytes));
+      ABSL_RETURN_IF_ERROR(
+          state.kept.Grow(runtime_, boxes_.open_outputs() * state.kernels.state_bytes, queue_));
     }
   }
-  if (plan_.gives_states) return absl::OkStatus();
-  const int64_t outputs = boxes_[0].outputs;
-  for (const ResultPlan& result : plan_.results) {
-    ABSL_RETURN_IF_ERROR(Grow(results_.emplace_back(), outputs * SizeOf(result.spec.dtype)));
-  }
-  if (std::ranges::none_of(plan_.results, MayMisfit)) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(Grow(misfits_, kMaxTargets));
-  return runtime_.Clear(misfits_.data(), kMaxTargets, queue_);
+  return absl::OkStatus();
 }
 
-absl::Status BoxReducer::Fold(const Box& box, const std::byte* input) {
+absl::Status BoxReducer::Fold(const Box& box, const std::byte* input, std::byte* block) {
   // The others' finish needs this one.
   if (nan_count_ >= 0) {
-    ABSL_RETURN_IF_ERROR(FoldState(nan_count_, box, input));
+    ABSL_RETURN_IF_ERROR(FoldState(nan_count_, box, input, block));
   }
   for (int state = 0; state < std::ssize(states_); ++state) {
     if (state != nan_count_) {
-      ABSL_RETURN_IF_ERROR(FoldState(state, box, input));
+      ABSL_RETURN_IF_ERROR(FoldState(state, box, input, block));
     }
   }
   return absl::OkStatus();
@@ -79,12 +76,11 @@ int64_t BoxReducer::output_bytes(size_t i) const {
   return runtime_.KernelsFor(plan_.states[i], plan_.input.dtype).state_bytes;
 }
 
-const std::byte* BoxReducer::results(size_t i, const Box& box) const {
-  if (!plan_.gives_states) return results_[i].data();
+const std::byte* BoxReducer::states(size_t i, const Box& box) const {
   return states_[i].kept.data() + box.first_open * output_bytes(i);
 }
 
-Target BoxReducer::TargetOf(size_t result, const Box& box) const {
+Target BoxReducer::TargetOf(size_t result, const Box& box, std::byte* block) const {
   const ResultPlan& plan = plan_.results[result];
   const DType dtype = plan.spec.dtype;
   Target target = {.finishing = plan.finishing, .size = SizeOf(dtype)};
@@ -92,19 +88,20 @@ Target BoxReducer::TargetOf(size_t result, const Box& box) const {
     target.lowest = LowestOf(dtype);
     target.highest = HighestOf(dtype);
   }
-  target.results = results_[result].data();
-  if (misfits() != nullptr) target.misfit = reinterpret_cast<uint8_t*>(misfits_.data()) + result;
+  target.results = block + offset(result);
+  target.misfit = reinterpret_cast<uint8_t*>(block) + result;
   if (plan.nan_count >= 0) {
     target.nans = states_[plan.nan_count].kept.data() + box.first_open * sizeof(NanCount);
   }
   return target;
 }
 
-absl::Status BoxReducer::FoldState(int state, const Box& box, const std::byte* input) {
+absl::Status BoxReducer::FoldState(int state, const Box& box, const std::byte* input,
+                                   std::byte* block) {
   const auto& [kernels, format, kept] = states_[state];
   absl::InlinedVector<Target, 4> targets;
   for (size_t i = 0; box.closes && !plan_.gives_states && i < plan_.results.size(); ++i) {
-    if (plan_.results[i].state == state) targets.push_back(TargetOf(i, box));
+    if (plan_.results[i].state == state) targets.push_back(TargetOf(i, box, block));
   }
 
   int64_t splits = 0;
@@ -118,7 +115,8 @@ absl::Status BoxReducer::FoldState(int state, const Box& box, const std::byte* i
       fold.target = targets[0];
       return runtime_.Launch(kernels.fold, fold.tiling.grid, &fold, queue_);
     }
-    ABSL_RETURN_IF_ERROR(Grow(partials_, splits * box.outputs * kernels.state_bytes));
+    ABSL_RETURN_IF_ERROR(
+        partials_.Grow(runtime_, splits * box.outputs * kernels.state_bytes, queue_));
     fold.partials = partials_.data();
     ABSL_RETURN_IF_ERROR(runtime_.Launch(kernels.fold, fold.tiling.grid, &fold, queue_));
   }

@@ -1,4 +1,4 @@
-// Launches the kernels of a plan, box by box. Its input and its results are in the GPU's memory.
+// Launches the kernels of a plan, box by box. The GPU can reach its input and its results.
 
 #ifndef SUMAC_CORE_CUDA_BOX_REDUCER_H_
 #define SUMAC_CORE_CUDA_BOX_REDUCER_H_
@@ -27,15 +27,19 @@ class BoxReducer {
   // Allocates. Call it once, first.
   absl::Status Start();
 
-  // Folds the next box, whose elements are at `input`.
-  absl::Status Fold(const Box& box, const std::byte* input);
+  // A *block* of this size has a byte for each result, which is set to 1 if an integer does not
+  // fit; and from `offset(i)` on, result `i` for the outputs that the latest box has closed.
+  int64_t block_bytes() const { return offsets_.back(); }
+  int64_t offset(size_t i) const { return offsets_[i]; }
+  bool may_misfit() const;
 
-  // Result `i` for the outputs that the latest box has closed, and its size for each of them.
-  // States are those that the kernels carry.
-  const std::byte* results(size_t i, const Box& box) const;
+  // Folds the next box, whose elements are at `input`. A plan that gives states needs no block.
+  absl::Status Fold(const Box& box, const std::byte* input, std::byte* block);
+
+  // For such a plan: the states of the latest box's outputs, as the kernels carry them.
+  const std::byte* states(size_t i, const Box& box) const;
+  // Of a result, or of those states, for each output.
   int64_t output_bytes(size_t i) const;
-  // A byte for each result, which is 1 once an integer has not fitted. Null if all must fit.
-  const std::byte* misfits() const { return misfits_.data(); }
 
  private:
   struct Folded {
@@ -45,9 +49,8 @@ class BoxReducer {
     Memory kept;
   };
 
-  absl::Status FoldState(int state, const Box& box, const std::byte* input);
-  Target TargetOf(size_t result, const Box& box) const;
-  absl::Status Grow(Memory& memory, int64_t bytes);
+  absl::Status FoldState(int state, const Box& box, const std::byte* input, std::byte* block);
+  Target TargetOf(size_t result, const Box& box, std::byte* block) const;
 
   Runtime& runtime_;
   Queue queue_;
@@ -57,9 +60,8 @@ class BoxReducer {
   // The state that counts skipped NaNs, or -1.
   int nan_count_ = -1;
   std::vector<Folded> states_;
-  std::vector<Memory> results_;
+  absl::InlinedVector<int64_t, 4> offsets_ = {kMaxTargets};
   Memory partials_;
-  Memory misfits_;
 };
 
 }  // namespace sumac::cuda

@@ -1,92 +1,15 @@
 #include "core/cuda/gpu_backend.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "core/cuda/intake.h"
 #include "core/cuda/pass.h"
-#include "core/tensor/slice.h"
+#include "core/cuda/source_job.h"
 
 namespace sumac::cuda {
 namespace {
-
-bool IsContiguous(const StridedLayout& layout) {
-  int64_t stride = 1;
-  for (size_t i = layout.shape.size(); i-- > 0;) {
-    if (layout.shape[i] != 1 && layout.strides[i] != stride) return false;
-    stride *= layout.shape[i];
-  }
-  return true;
-}
-
-InputLocation Locate(const Source& source, const Plan& plan, const Runtime& runtime) {
-  if (source.gpu() != runtime.properties().index || plan.input.elements() == 0) return {};
-  const auto* slice = dynamic_cast<const StridedSource*>(&source);
-  const auto* stored =
-      dynamic_cast<const StoredTensor*>(slice != nullptr ? slice->base().get() : &source);
-  if (stored == nullptr) return {};
-  if (slice == nullptr) return {stored->data()};
-  if (!IsContiguous(slice->layout())) return {stored->data(), &slice->layout()};
-  return {stored->data() + slice->layout().offset * SizeOf(plan.input.dtype)};
-}
-
-// Reduces a source, a box each turn.
-class SourceJob {
- public:
-  SourceJob(Pipeline& pipeline, Plan plan, std::shared_ptr<const Source> source,
-            std::shared_ptr<const StopSignal> stop, Done done)
-      : pipeline_(pipeline),
-        plan_(std::move(plan)),
-        source_(std::move(source)),
-        stop_(std::move(stop)),
-        done_(std::move(done)),
-        input_(Locate(*source_, plan_, pipeline.runtime())) {}
-
-  static void TakeTurn(std::unique_ptr<SourceJob> job) {
-    const absl::Status status = job->FoldBox();
-    if (status.ok() && job->pass_->wanted() > 0) {
-      Pipeline& pipeline = job->pipeline_;
-      return pipeline.Post([job = std::move(job)]() mutable { TakeTurn(std::move(job)); });
-    }
-    absl::StatusOr<Outcome> outcome = status.ok() ? job->pass_->Finish() : status;
-    Done done = std::move(job->done_);
-    job.reset();
-    std::move(done)(std::move(outcome));
-  }
-
- private:
-  absl::Status MayGoOn() const {
-    if (stop_ != nullptr) {
-      ABSL_RETURN_IF_ERROR(stop_->Check());
-    }
-    return pipeline_.runtime().fault();
-  }
-
-  absl::Status FoldBox() {
-    ABSL_RETURN_IF_ERROR(MayGoOn());
-    if (!pass_) {
-      ABSL_RETURN_IF_ERROR(pass_.emplace(pipeline_, std::move(plan_), input_, queued_).Start());
-    }
-    if (input_.base != nullptr) return pass_->FoldNext();
-    return pass_->Feed(pass_->wanted(), [&](std::span<std::byte> out) -> absl::Status {
-      ABSL_RETURN_IF_ERROR(MayGoOn());
-      return source_->Read(std::exchange(offset_, offset_ + std::ssize(out)), out);
-    });
-  }
-
-  Pipeline& pipeline_;
-  Plan plan_;
-  const std::shared_ptr<const Source> source_;
-  const std::shared_ptr<const StopSignal> stop_;
-  Done done_;
-  const InputLocation input_;
-  const Clock::time_point queued_ = Clock::now();
-  int64_t offset_ = 0;
-  // Last, so that it waits for the GPU while the source is still there.
-  std::optional<Pass> pass_;
-};
 
 // Copies pieces into a stored tensor.
 class Filling {
@@ -119,10 +42,12 @@ class Filling {
 GpuBackend::GpuBackend(std::unique_ptr<Runtime> runtime, int64_t store_limit, const Tuning& tuning)
     : runtime_(std::move(runtime)),
       tuning_(tuning),
+      pinned_(std::make_shared<PinnedPool>(runtime_, tuning.all_lent_bytes)),
       store_(*runtime_, store_limit > 0 ? std::min(store_limit, runtime_->properties().memory_bytes)
                                         : runtime_->properties().memory_bytes / 2) {
   while (runtime_->fault().ok() && std::ssize(pipelines_) < tuning_.pipelines) {
-    absl::StatusOr<std::unique_ptr<Pipeline>> pipeline = Pipeline::Create(*runtime_, tuning_);
+    absl::StatusOr<std::unique_ptr<Pipeline>> pipeline =
+        Pipeline::Create(*runtime_, tuning_, stagers_);
     if (pipeline.ok()) {
       pipelines_.push_back(*std::move(pipeline));
     } else {
@@ -142,6 +67,12 @@ Pipeline& GpuBackend::IdlestPipeline() {
   return *idlest;
 }
 
+int64_t GpuBackend::load() const {
+  int64_t tasks = 0;
+  for (const auto& pipeline : pipelines_) tasks += pipeline->load();
+  return tasks;
+}
+
 int64_t GpuBackend::MemoryNeeded(const Plan& plan, bool /*in_order*/) const {
   if (!plan.gives_states) return plan.result_bytes();
   int64_t carried = 0;
@@ -158,8 +89,10 @@ void GpuBackend::Submit(Plan plan, std::shared_ptr<const Source> source,
     return std::move(done)(fault);
   }
   Pipeline& pipeline = IdlestPipeline();
-  auto job = std::make_unique<SourceJob>(pipeline, std::move(plan), std::move(source),
+  auto job = std::make_unique<SourceJob>(pipeline, *pinned_, std::move(plan), std::move(source),
                                          std::move(stop), std::move(done));
+  SourceJob::TryHere(job);
+  if (job == nullptr) return;
   ++queued_jobs_;
   pipeline.Post([this, job = std::move(job)]() mutable {
     --queued_jobs_;
@@ -175,10 +108,16 @@ absl::StatusOr<std::unique_ptr<Stream>> GpuBackend::OpenStream(
   ++queued_jobs_;
   auto make_pass = [this, &pipeline, plan = std::move(plan), queued = Clock::now()]() mutable {
     --queued_jobs_;
-    return std::make_unique<Pass>(pipeline, std::move(plan), InputLocation(), queued);
+    return std::make_unique<Pass>(pipeline, *pinned_, std::move(plan), InputLocation(), queued);
   };
   return std::make_unique<Intake<Stream, Pass, Outcome>>(pipeline, std::move(spec), std::move(stop),
                                                          std::move(make_pass));
+}
+
+std::shared_ptr<Sweep> GpuBackend::OpenSweep(Plan plan, std::shared_ptr<const SweepPlan> sweep,
+                                             std::shared_ptr<const StopSignal> stop) {
+  return std::make_shared<Sweep>(IdlestPipeline(), std::move(plan), std::move(sweep),
+                                 std::move(stop));
 }
 
 absl::StatusOr<std::unique_ptr<GpuUpload>> GpuBackend::OpenUpload(const TensorSpec& spec) {

@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "core/backend/backend.h"
+#include "core/cuda/pinned_pool.h"
 #include "core/cuda/pipeline.h"
 #include "core/cuda/runtime.h"
 #include "core/cuda/store.h"
+#include "core/cuda/sweep.h"
 #include "core/cuda/tuning.h"
 
 namespace sumac::cuda {
@@ -23,6 +25,10 @@ class GpuBackend final : public Backend {
   // memory.
   GpuBackend(std::unique_ptr<Runtime> runtime, int64_t store_limit, const Tuning& tuning = {});
 
+  // Call it before any job. The threads must last as long as the back end.
+  void UseStagers(Stagers stagers) { stagers_ = std::move(stagers); }
+
+  // These three are for a plan without a sweep or a decoder.
   int64_t MemoryNeeded(const Plan& plan, bool in_order) const override;
   // A source on this GPU is read in place; any other is staged.
   void Submit(Plan plan, std::shared_ptr<const Source> source,
@@ -31,18 +37,28 @@ class GpuBackend final : public Backend {
       Plan plan, std::shared_ptr<const StopSignal> stop) override;
   int64_t queued_jobs() const override { return queued_jobs_.load(std::memory_order_relaxed); }
 
+  // For any other, but for an exact quantile. The arguments are SweepPass's. The GPU must
+  // have been up at some time.
+  std::shared_ptr<Sweep> OpenSweep(Plan plan, std::shared_ptr<const SweepPlan> sweep,
+                                   std::shared_ptr<const StopSignal> stop);
+
   // Fails with ResourceExhausted if the store has no room.
   absl::StatusOr<std::unique_ptr<GpuUpload>> OpenUpload(const TensorSpec& spec);
 
+  // The tasks that wait or run in its pipelines.
+  int64_t load() const;
   Runtime& runtime() const { return *runtime_; }
   const Store& store() const { return store_; }
-  int pipelines() const { return tuning_.pipelines; }
+  const Tuning& tuning() const { return tuning_; }
 
  private:
   Pipeline& IdlestPipeline();
 
-  const std::unique_ptr<Runtime> runtime_;
+  // Results that are lent pinned memory may outlast the back end, and keep these.
+  const std::shared_ptr<Runtime> runtime_;
   const Tuning tuning_;
+  const std::shared_ptr<PinnedPool> pinned_;
+  Stagers stagers_;
   Store store_;
   std::atomic<int64_t> queued_jobs_ = 0;
   std::atomic<size_t> next_pipeline_ = 0;

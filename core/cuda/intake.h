@@ -65,11 +65,8 @@ class Intake final : public Interface {
         : pipeline(pipeline), spec(std::move(spec)), stop(std::move(stop)) {}
 
     absl::Status MayGoOn() const {
-      if (stop != nullptr) {
-        ABSL_RETURN_IF_ERROR(stop->Check());
-      }
-      if (abandoned) return absl::CancelledError("the stream was abandoned");
-      return pipeline.runtime().fault();
+      ABSL_RETURN_IF_ERROR(pipeline.MayGoOn(stop.get()));
+      return abandoned ? absl::CancelledError("the stream was abandoned") : absl::OkStatus();
     }
 
     // The first failure stays, and frees what the work holds.

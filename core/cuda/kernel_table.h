@@ -21,15 +21,23 @@ struct StateKernels {
   int64_t state_bytes = 0;
 };
 
+// Those that take a StartLaunch, a SweepLaunch and a TableMergeLaunch.
+struct SweepKernels {
+  Kernel start = nullptr;
+  Kernel fold = nullptr;
+  Kernel merge = nullptr;
+};
+
 // `Entry::Of<Body>()` is the Kernel that runs a body (kernels/block.h). The table comes in halves
 // so that they compile side by side; each gives nulls for the kinds of the other. kernels/table.h
-// defines them.
+// defines them, and kernels/sweep_bodies.h those of a sweep.
 template <class Entry>
 struct KernelTable {
   static StateKernels Arithmetic(StateKind kind, DType dtype);
   static StateKernels Statistics(StateKind kind, DType dtype);
   // Takes a GatherLaunch.
   static Kernel Gather();
+  static SweepKernels Sweep();
 
   static StateKernels Find(StateKind kind, DType dtype) {
     const StateKernels found = Arithmetic(kind, dtype);

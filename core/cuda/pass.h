@@ -3,7 +3,7 @@
 #ifndef SUMAC_CORE_CUDA_PASS_H_
 #define SUMAC_CORE_CUDA_PASS_H_
 
-#include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -11,25 +11,19 @@
 #include "absl/status/statusor.h"
 #include "core/backend/job.h"
 #include "core/cuda/box_reducer.h"
+#include "core/cuda/pinned_pool.h"
 #include "core/cuda/pipeline.h"
+#include "core/cuda/store.h"
 #include "core/plan/plan.h"
-#include "core/tensor/slice.h"
 
 namespace sumac::cuda {
-
-// Where an input is.
-struct InputLocation {
-  // The tensor on this GPU that it is, or is part of; null if it comes from the host.
-  const std::byte* base = nullptr;
-  // Which part, if that is not contiguous.
-  const StridedLayout* layout = nullptr;
-};
 
 // Lives and dies in the tasks of its pipeline. After a failure it may only be destroyed.
 class Pass {
  public:
   // What `input` points to must outlive the pass. `queued` is when the job came.
-  Pass(Pipeline& pipeline, Plan plan, InputLocation input, Clock::time_point queued);
+  Pass(Pipeline& pipeline, PinnedPool& pinned, Plan plan, InputLocation input,
+       Clock::time_point queued);
   Pass(const Pass&) = delete;
   Pass& operator=(const Pass&) = delete;
   // Waits until the GPU has let go of the pass's input and results.
@@ -49,10 +43,13 @@ class Pass {
 
  private:
   const Boxes& boxes() const { return reducer_.boxes(); }
+  absl::Status AllocateResults();
   absl::Status Fold(const std::byte* input);
+  absl::Status Download(size_t result);
 
   Pipeline& pipeline_;
-  const Plan plan_;
+  PinnedPool& pinned_;
+  Plan plan_;
   const InputLocation input_;
   const Clock::time_point queued_;
   const Clock::time_point started_ = Clock::now();
@@ -60,7 +57,13 @@ class Pass {
   std::vector<Tensor> results_;
   // For a plan that gives states: those of each result, as the kernels carry them.
   std::vector<Buffer> carried_;
-  std::array<std::byte, kMaxTargets> misfits_ = {};
+  // Those that lie in pinned memory.
+  std::bitset<kMaxTargets> lent_;
+  // The reducer's block. A small one is in a slot, and all of it comes to the host; else only its
+  // misfits do.
+  Memory block_;
+  std::vector<std::byte> block_on_host_;
+  bool direct_ = false;
   // Boxes take turns in these, unless they are read in place.
   std::vector<Memory> buffers_;
   int64_t next_box_ = 0;

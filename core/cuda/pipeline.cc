@@ -8,8 +8,9 @@
 
 namespace sumac::cuda {
 
-absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(Runtime& runtime, const Tuning& tuning) {
-  auto pipeline = absl::WrapUnique(new Pipeline(runtime, tuning));
+absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(Runtime& runtime, const Tuning& tuning,
+                                                           const Stagers& stagers) {
+  auto pipeline = absl::WrapUnique(new Pipeline(runtime, tuning, stagers));
   ABSL_RETURN_IF_ERROR(pipeline->Start());
   return pipeline;
 }
@@ -54,17 +55,40 @@ void Pipeline::Post(Task task) {
   posted_.notify_one();
 }
 
+bool Pipeline::RunHere(absl::FunctionRef<void()> task) {
+  std::unique_lock lock(mutex_);
+  if (running_ || !tasks_.empty()) return false;
+  load_.fetch_add(1, std::memory_order_relaxed);
+  RunTask(lock, task);
+  if (closing_ || !tasks_.empty()) posted_.notify_one();
+  return true;
+}
+
 void Pipeline::Run() {
+  std::unique_lock lock(mutex_);
   while (true) {
-    std::unique_lock lock(mutex_);
-    posted_.wait(lock, [&] { return closing_ || !tasks_.empty(); });
+    posted_.wait(lock, [&] { return !running_ && (closing_ || !tasks_.empty()); });
     if (tasks_.empty()) return;
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
-    lock.unlock();
-    std::move(task)();
-    load_.fetch_sub(1, std::memory_order_relaxed);
+    RunTask(lock, [&] { std::exchange(task, nullptr)(); });
   }
+}
+
+void Pipeline::RunTask(std::unique_lock<std::mutex>& lock, absl::FunctionRef<void()> task) {
+  running_ = true;
+  lock.unlock();
+  task();
+  lock.lock();
+  running_ = false;
+  load_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+absl::Status Pipeline::MayGoOn(const StopSignal* stop) const {
+  if (stop != nullptr) {
+    ABSL_RETURN_IF_ERROR(stop->Check());
+  }
+  return runtime_.fault();
 }
 
 absl::Status Pipeline::Order(Queue first, Queue then) {
@@ -100,16 +124,37 @@ absl::Status Pipeline::Upload(std::byte* to, int64_t bytes, Fill fill) {
   return absl::OkStatus();
 }
 
+absl::Status Pipeline::Upload(std::byte* to, int64_t bytes, const Source& source) {
+  int64_t offset = 0;
+  return Upload(to, bytes, [&](std::span<std::byte> out) {
+    return Read(source, std::exchange(offset, offset + std::ssize(out)), out);
+  });
+}
+
 absl::Status Pipeline::Download(const std::byte* from, std::span<std::byte> to) {
   for (int64_t done = 0; done < std::ssize(to); done += tuning_.slot_bytes) {
     const int64_t size = std::min(std::ssize(to) - done, tuning_.slot_bytes);
-    ABSL_ASSIGN_OR_RETURN(Slot* const slot, NextSlot());
-    ABSL_RETURN_IF_ERROR(runtime_.Copy(slot->pinned.data(), from + done, size, compute_));
-    ABSL_RETURN_IF_ERROR(runtime_.Record(slot->event, compute_));
-    slot->busy = true;
-    slot->destination = to.subspan(done, size);
+    const auto copy = [&](std::byte* slot) {
+      return runtime_.Copy(slot, from + done, size, compute_);
+    };
+    ABSL_RETURN_IF_ERROR(Receive(copy, to.subspan(done, size)));
   }
   return absl::OkStatus();
+}
+
+absl::Status Pipeline::Receive(absl::FunctionRef<absl::Status(std::byte*)> launch,
+                               std::span<std::byte> to) {
+  ABSL_ASSIGN_OR_RETURN(Slot* const slot, NextSlot());
+  // Some kernels may have been queued even if this fails.
+  const absl::Status launched = launch(slot->pinned.data());
+  ABSL_RETURN_IF_ERROR(runtime_.Record(slot->event, compute_));
+  slot->busy = true;
+  slot->destination = to;
+  return launched;
+}
+
+bool Pipeline::EndsSoon() {
+  return !runtime_.Record(event_, compute_).ok() || runtime_.Poll(event_).value_or(true);
 }
 
 absl::Status Pipeline::Settle() {

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
@@ -21,6 +22,14 @@ constexpr auto kPollTime = std::chrono::milliseconds(1);
 cudaStream_t Native(Queue queue) { return reinterpret_cast<cudaStream_t>(queue); }
 cudaEvent_t Native(Event event) { return reinterpret_cast<cudaEvent_t>(event); }
 
+// CUDA's documentation says of each of these that the process must be started again.
+constexpr std::array kStickyErrors = {cudaErrorMpsClientTerminated, cudaErrorIllegalAddress,
+                                      cudaErrorLaunchTimeout,       cudaErrorAssert,
+                                      cudaErrorHardwareStackError,  cudaErrorIllegalInstruction,
+                                      cudaErrorMisalignedAddress,   cudaErrorInvalidAddressSpace,
+                                      cudaErrorInvalidPc,           cudaErrorLaunchFailure,
+                                      cudaErrorExternalDevice};
+
 class RealRuntime final : public Runtime {
  public:
   using Runtime::Runtime;
@@ -29,7 +38,21 @@ class RealRuntime final : public Runtime {
     if (pool_ != nullptr) Call("cudaMemPoolDestroy", cudaMemPoolDestroy, pool_).IgnoreError();
   }
 
-  absl::Status Start() {
+  absl::Status Start(const cudaDeviceProp& device) {
+    cudaFuncAttributes kernel = {};
+    const auto load = [&] {
+      const cudaError_t error = cudaFuncGetAttributes(&kernel, GatherKernel());
+      if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction ||
+          error == cudaErrorUnsupportedPtxVersion) {
+        Fail(absl::StrCat("it has the architecture ", device.major, device.minor,
+                          ", and this build has code for " SUMAC_CUDA_ARCHITECTURES
+                          "; build with it in SUMAC_CUDA_ARCHITECTURES"))
+            .IgnoreError();
+      }
+      return error;
+    };
+    ABSL_RETURN_IF_ERROR(Call("loading the kernels", load));
+    if (!properties().has_pools) return absl::OkStatus();
     cudaMemPoolProps pool = {};
     pool.allocType = cudaMemAllocationTypePinned;
     pool.location = {cudaMemLocationTypeDevice, properties().index};
@@ -43,12 +66,13 @@ class RealRuntime final : public Runtime {
     return KernelTable<DeviceEntry>::Find(kind, dtype);
   }
   Kernel GatherKernel() const override { return KernelTable<DeviceEntry>::Gather(); }
+  SweepKernels KernelsOfSweep() const override { return KernelTable<DeviceEntry>::Sweep(); }
 
   absl::StatusOr<std::byte*> Allocate(MemoryKind kind, int64_t bytes, Queue queue) override {
     void* memory = nullptr;
     const auto allocate = [&] {
-      if (kind == MemoryKind::kStore) return cudaMalloc(&memory, bytes);
-      if (kind == MemoryKind::kPinned) return cudaHostAlloc(&memory, bytes, cudaHostAllocDefault);
+      if (kind == MemoryKind::kPinned) return cudaHostAlloc(&memory, bytes, cudaHostAllocMapped);
+      if (kind == MemoryKind::kStore || pool_ == nullptr) return cudaMalloc(&memory, bytes);
       return cudaMallocFromPoolAsync(&memory, bytes, pool_, Native(queue));
     };
     const absl::Status status = Call("allocating", allocate);
@@ -61,7 +85,9 @@ class RealRuntime final : public Runtime {
     const auto free = [&] {
       if (kind == MemoryKind::kStore) return cudaFree(memory);
       if (kind == MemoryKind::kPinned) return cudaFreeHost(memory);
-      return cudaFreeAsync(memory, Native(queue));
+      if (pool_ != nullptr) return cudaFreeAsync(memory, Native(queue));
+      const cudaError_t idle = cudaStreamSynchronize(Native(queue));
+      return idle == cudaSuccess ? cudaFree(memory) : idle;
     };
     Call("freeing", free).IgnoreError();
   }
@@ -105,16 +131,22 @@ class RealRuntime final : public Runtime {
     return Call("cudaStreamWaitEvent", cudaStreamWaitEvent, Native(queue), Native(event), 0);
   }
 
-  absl::Status Wait(Event event) override {
-    return Call("waiting for an event", [event = Native(event)] {
+  absl::StatusOr<bool> Poll(Event event) override {
+    cudaError_t state = cudaSuccess;
+    ABSL_RETURN_IF_ERROR(Call("waiting for an event", [&] {
       const auto until = std::chrono::steady_clock::now() + kPollTime;
-      do {
-        if (const cudaError_t state = cudaEventQuery(event); state != cudaErrorNotReady)
-          return state;
+      while ((state = cudaEventQuery(Native(event))) == cudaErrorNotReady) {
+        if (std::chrono::steady_clock::now() >= until) return cudaSuccess;
         std::this_thread::yield();
-      } while (std::chrono::steady_clock::now() < until);
-      return cudaEventSynchronize(event);
-    });
+      }
+      return state;
+    }));
+    return state == cudaSuccess;
+  }
+  absl::Status Wait(Event event) override {
+    ABSL_ASSIGN_OR_RETURN(const bool done, Poll(event));
+    if (done) return absl::OkStatus();
+    return Call("waiting for an event", cudaEventSynchronize, Native(event));
   }
   absl::Status Wait(Queue queue) override {
     return Call("cudaStreamSynchronize", cudaStreamSynchronize, Native(queue));
@@ -134,8 +166,9 @@ class RealRuntime final : public Runtime {
       return absl::ResourceExhaustedError(
           absl::StrCat("GPU ", properties().index, " ran out of memory in ", what));
     }
-    return Fail(
-        absl::StrCat(what, " gave ", cudaGetErrorName(error), ", ", cudaGetErrorString(error)));
+    const std::string cause =
+        absl::StrCat(what, " gave ", cudaGetErrorName(error), ", ", cudaGetErrorString(error));
+    return std::ranges::count(kStickyErrors, error) != 0 ? FailAll(cause) : Fail(cause);
   }
 
   cudaMemPool_t pool_ = nullptr;
@@ -146,22 +179,26 @@ class RealRuntime final : public Runtime {
 absl::StatusOr<Runtimes> FindGpus() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
-  if (error == cudaErrorInsufficientDriver) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("this machine has no NVIDIA driver for CUDA ", CUDART_VERSION / 1000));
+  if (int driver = 0; error == cudaErrorInsufficientDriver) {
+    cudaDriverGetVersion(&driver);
+    return OldDriverError(driver, CUDART_VERSION);
   }
   if (error != cudaSuccess || count == 0) {
     return absl::FailedPreconditionError(
         absl::StrCat("CUDA found no GPU: ", cudaGetErrorString(error)));
   }
   Runtimes runtimes;
+  const auto of_all = std::make_shared<Fault>();
   for (int index = 0; index < count; ++index) {
     cudaDeviceProp device = {};
     const cudaError_t unknown = cudaGetDeviceProperties(&device, index);
     auto runtime = std::make_unique<RealRuntime>(
-        GpuProperties{index, device.name, static_cast<int64_t>(device.totalGlobalMem)});
-    const absl::Status started =
-        unknown == cudaSuccess ? runtime->Start() : runtime->Fail(cudaGetErrorString(unknown));
+        GpuProperties{index, device.name, static_cast<int64_t>(device.totalGlobalMem),
+                      device.memoryPoolsSupported != 0},
+        of_all);
+    const absl::Status started = unknown == cudaSuccess
+                                     ? runtime->Start(device)
+                                     : runtime->Fail(cudaGetErrorString(unknown));
     if (!started.ok()) runtime->Fail(started.message()).IgnoreError();
     runtimes.push_back(std::move(runtime));
   }

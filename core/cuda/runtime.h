@@ -27,7 +27,7 @@ enum class MemoryKind : uint8_t {
   kScratch,
   // On the GPU.
   kStore,
-  // On the host, where the GPU can reach it.
+  // On the host, where the GPU's copies and kernels can reach it.
   kPinned,
 };
 
@@ -35,13 +35,33 @@ struct GpuProperties {
   int index = 0;
   std::string name;
   int64_t memory_bytes = 0;
+  // Without memory pools, freeing scratch memory waits for all that the GPU has been given.
+  bool has_pools = true;
+};
+
+// Why something is no longer used. Thread-safe.
+class Fault {
+ public:
+  // Keeps only the first.
+  void Set(std::string_view cause);
+  // Null until then.
+  const std::string* cause() const {
+    return set_.load(std::memory_order_acquire) ? &cause_ : nullptr;
+  }
+
+ private:
+  std::once_flag setting_;
+  std::atomic<bool> set_ = false;
+  std::string cause_;
 };
 
 // Thread-safe. A call that takes a queue only adds work to it. Running out of memory is
 // ResourceExhausted and does no harm; any other failure is the GPU's `fault()` from then on.
 class Runtime {
  public:
-  explicit Runtime(GpuProperties properties) : properties_(std::move(properties)) {}
+  // The GPUs of one process share `of_all`.
+  Runtime(GpuProperties properties, std::shared_ptr<Fault> of_all)
+      : properties_(std::move(properties)), of_all_(std::move(of_all)) {}
   virtual ~Runtime() = default;
 
   const GpuProperties& properties() const { return properties_; }
@@ -49,9 +69,12 @@ class Runtime {
   absl::Status fault() const;
   // Keeps the first cause, and returns `fault()`.
   absl::Status Fail(std::string_view cause);
+  // The same for an error after which CUDA does no more work in this process, on any GPU.
+  absl::Status FailAll(std::string_view cause);
 
   virtual StateKernels KernelsFor(StateKind kind, DType dtype) const = 0;
   virtual Kernel GatherKernel() const = 0;
+  virtual SweepKernels KernelsOfSweep() const = 0;
 
   // Aligned to a chunk. `queue` matters to kScratch only.
   virtual absl::StatusOr<std::byte*> Allocate(MemoryKind kind, int64_t bytes, Queue queue) = 0;
@@ -71,6 +94,8 @@ class Runtime {
   // Holds back what `queue` is given from now on, until that work is done.
   virtual absl::Status Hold(Queue queue, Event event) = 0;
 
+  // Whether `event` is done, or gets so within about a millisecond.
+  virtual absl::StatusOr<bool> Poll(Event event) = 0;
   // These block, and return once the GPU has failed.
   virtual absl::Status Wait(Event event) = 0;
   virtual absl::Status Wait(Queue queue) = 0;
@@ -79,9 +104,8 @@ class Runtime {
 
  private:
   const GpuProperties properties_;
-  std::once_flag failing_;
-  std::atomic<bool> failed_ = false;
-  absl::Status fault_;
+  Fault own_;
+  const std::shared_ptr<Fault> of_all_;
 };
 
 // Owns memory of a Runtime. Move-only.
@@ -92,6 +116,9 @@ class Memory {
   // The size is rounded up to whole chunks, which kernels read.
   static absl::StatusOr<Memory> Allocate(Runtime& runtime, MemoryKind kind, int64_t bytes,
                                          Queue queue = nullptr);
+
+  // Makes it scratch memory of at least `bytes`. What it held may be lost.
+  absl::Status Grow(Runtime& runtime, int64_t bytes, Queue queue);
 
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return data_ == nullptr ? 0 : size_; }
@@ -114,6 +141,9 @@ using Runtimes = std::vector<std::unique_ptr<Runtime>>;
 // One for each visible GPU; one that cannot be used has its fault. Fails with FailedPrecondition,
 // giving the reason, if there is no GPU, no driver, or no CUDA in this build.
 absl::StatusOr<Runtimes> FindGpus();
+
+// One of those failures. Versions are CUDA's, such as 12080 for 12.8, and 0 is no driver.
+absl::Status OldDriverError(int driver_version, int needed_version);
 
 }  // namespace sumac::cuda
 

@@ -32,4 +32,13 @@ absl::Status StoredTensor::Read(int64_t offset, std::span<std::byte> out) const 
   return store_.runtime_.Fetch(out.data(), data() + offset, std::ssize(out));
 }
 
+InputLocation FindStored(const Source& source, const Runtime& runtime) {
+  if (source.gpu() != runtime.properties().index) return {};
+  const auto* slice = dynamic_cast<const StridedSource*>(&source);
+  const auto* stored =
+      dynamic_cast<const StoredTensor*>(slice != nullptr ? slice->base().get() : &source);
+  if (stored == nullptr) return {};
+  return {stored->data(), slice != nullptr ? &slice->layout() : nullptr};
+}
+
 }  // namespace sumac::cuda

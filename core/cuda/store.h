@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/cuda/runtime.h"
-#include "core/tensor/source.h"
+#include "core/tensor/slice.h"
 
 namespace sumac::cuda {
 
@@ -63,6 +63,16 @@ class StoredTensor final : public Source {
   const int64_t bytes_;
   Memory memory_;
 };
+
+// Where an input is.
+struct InputLocation {
+  // The tensor on this GPU that it is, or is part of; null if it comes from the host.
+  const std::byte* base = nullptr;
+  // Which part, unless it is the elements from `base` on.
+  const StridedLayout* layout = nullptr;
+};
+
+InputLocation FindStored(const Source& source, const Runtime& runtime);
 
 }  // namespace sumac::cuda
 

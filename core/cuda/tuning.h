@@ -32,11 +32,23 @@ struct Tuning {
   // op's order of arithmetic does not depend on the other ops.
   int64_t box_outputs = 1 << 26;
 
+  // About what a large GPU holds at once. A sweep's outputs are shared out until it has this many,
+  // as far as their tables (sweep_launch.h) fit in `table_bytes`, which is under 2 GiB.
+  int64_t sweep_threads = 1 << 18;
+  int64_t table_bytes = 256 << 20;
+
+  // Results up to this size are written by the kernels straight to a slot. At most `slot_bytes`.
+  int64_t direct_bytes = 64 << 10;
+  // From this size on they are lent pinned memory, of which a GPU has at most the next.
+  int64_t lent_bytes = 1 << 20;
+  int64_t all_lent_bytes = 512 << 20;
+
   // Host threads, each with two streams and a ring of pinned slots.
   int pipelines = 4;
-  int slots = 4;
-  // A multiple of kChunk. Long enough that the calls for a slot cost little beside filling it.
-  int64_t slot_bytes = 2 << 20;
+  int slots = 3;
+  // Multiples of kChunk. Each piece of a slot may be filled by a thread of its own.
+  int64_t slot_bytes = 8 << 20;
+  int64_t piece_bytes = 1 << 20;
 };
 
 }  // namespace sumac::cuda

@@ -22,6 +22,8 @@ namespace cuda {
 class GpuBackend;
 }
 
+class Devices;
+
 enum class CudaMode : uint8_t { kAuto, kOff, kRequired };
 
 struct EngineOptions {
@@ -32,6 +34,8 @@ struct EngineOptions {
   int64_t gpu_store_limit = 0;
   // A job on chunks goes slower rather than take more memory than this, as far as it can.
   int64_t job_memory = int64_t{1} << 30;
+  // Only tests that start many engines do without the self-check and the rates.
+  bool check_gpus = true;
 };
 
 struct JobOptions {
@@ -64,8 +68,7 @@ class Engine {
                                                         absl::StatusOr<GpuBackends> gpus);
   ~Engine();
 
-  // Run a query's plan, as the methods for a plan below do, and then its completion. What is read
-  // ahead or decoded runs on the CPU.
+  // Run a query's plan, as the methods for a plan below do, and then its completion.
   int64_t MemoryNeeded(const ResolvedQuery& query) const;
   void Submit(ResolvedQuery&& query, const JobOptions& options, Done done);
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream(ResolvedQuery&& query,
@@ -105,12 +108,12 @@ class Engine {
   std::string simd_target() const;
   // The GPUs found at start, those that have failed too.
   std::vector<GpuInfo> gpus() const;
+  // Empty while one is up.
+  std::string WhyNoGpu() const;
   // Jobs that wait for their first turn on a device.
   int64_t queued_jobs() const;
 
  private:
-  struct Devices;
-
   explicit Engine(std::unique_ptr<Devices> devices);
 
   std::unique_ptr<Devices> devices_;

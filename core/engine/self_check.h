@@ -3,21 +3,22 @@
 #ifndef SUMAC_CORE_ENGINE_SELF_CHECK_H_
 #define SUMAC_CORE_ENGINE_SELF_CHECK_H_
 
-#include <cstddef>
-#include <span>
+#include <functional>
 
 #include "absl/status/statusor.h"
-#include "core/backend/backend.h"
+#include "core/query/query.h"
 
 namespace sumac {
 
-// Reduces the first `plan.input.bytes()` of `input`.
-absl::StatusOr<Outcome> RunAndWait(Backend& backend, const Plan& plan,
-                                   std::span<const std::byte> input);
+// Runs a query on one device, and waits for it.
+using RunQuery = std::function<absl::StatusOr<Outcome>(ResolvedQuery)>;
 
-// Runs every op on a small tensor of every dtype, along its rows and its columns. Fails, naming the
-// op and the dtype, unless both devices agree.
-absl::Status CheckAgreement(Backend& gpu, Backend& cpu);
+// A block that borrows its elements from the start of `bytes`.
+Block BlockIn(const Buffer& bytes, const TensorSpec& spec);
+
+// Runs every op on a small tensor of every dtype, along its rows and its columns; and sweeps of
+// every dtype, operand and state. Fails, naming the op and the dtype, unless both devices agree.
+absl::Status CheckAgreement(const RunQuery& gpu, const RunQuery& cpu);
 
 }  // namespace sumac
 

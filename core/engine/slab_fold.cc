@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "core/cpu/finish_states.h"
 #include "core/cpu/tile_folder.h"
 #include "core/engine/memory_budget.h"
 #include "core/ops/extremes.h"
@@ -111,20 +112,7 @@ class FoldSink final : public SlabSink {
       if (series + 1 < grid_->series()) return absl::OkStatus();
       states = totals;
     }
-    for (size_t i = 0; i < results_.size(); ++i) {
-      const ResultPlan& result = plan_.results[i];
-      const cpu::StateKernel& kernel = kernels_[result.state];
-      std::byte* const out = results_[i].data.data();
-      if (plan_.gives_states) {
-        std::copy_n(states[result.state], count * kernel.state_size,
-                    out + first * kernel.state_size);
-      } else if (!kernel.finish(states[result.state],
-                                result.nan_count < 0 ? nullptr : states[result.nan_count], count,
-                                result.finishing, out + first * SizeOf(result.spec.dtype))) {
-        return DoesNotFitError(result);
-      }
-    }
-    return absl::OkStatus();
+    return cpu::FinishStates(plan_, states, first, count, results_);
   }
 
   const std::shared_ptr<const SlabGrid> grid_;

@@ -130,7 +130,7 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     } else {
       stop_.Cancel();
     }
-    if (runners_ > 0 || reads_ > 0) return;
+    if (runners_ > 0 || reads_ > 0 || waits_ > 0) return;
     absl::StatusOr<Outcome> result = Outcome{};
     if (status_.ok()) {
       result->results = state_->sink->TakeResults();
@@ -258,13 +258,31 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
     const bool found = outcome.ok() && status_.ok() && live != slabs.end() && live->values;
     if (found) {
       ++busy_runners_;
-      outcome = live->read.empty() ? WorkOn(live, lock) : Place(*live, lock);
+      if (!live->read.empty()) {
+        outcome = Place(*live, lock);
+      } else if (state_->course.sink_waits) {
+        WaitOn(live);
+      } else {
+        outcome = WorkOn(live, lock);
+      }
       --busy_runners_;
     } else {
       --runners_;
     }
     Settle(std::move(lock), outcome);
     return found;
+  }
+
+  void WaitOn(Slabs::iterator live) {
+    ++waits_;
+    ++live->workers;
+    readers_.Post([self = shared_from_this(), live] {
+      Lock lock(self->mutex_);
+      --live->workers;
+      const absl::Status worked = self->WorkOn(live, lock);
+      --self->waits_;
+      self->Settle(std::move(lock), worked);
+    });
   }
 
   // These two let go of the lock while they work.
@@ -343,13 +361,14 @@ class SlabJob : public std::enable_shared_from_this<SlabJob> {
   int64_t busy_runners_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t groups_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t reads_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t waits_ ABSL_GUARDED_BY(mutex_) = 0;
   bool verifying_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t elements_done_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace
 
-SlabRunner::~SlabRunner() {
+void SlabRunner::WaitForJobs() const {
   while (jobs_ > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 

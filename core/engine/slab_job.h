@@ -25,7 +25,9 @@ class SlabRunner {
   SlabRunner(ThreadPool& workers, int64_t job_memory)
       : workers_(workers), job_memory_(job_memory) {}
   // The workers and the readers hand a job's steps to each other, so both must stay until this.
-  ~SlabRunner();
+  ~SlabRunner() { WaitForJobs(); }
+
+  void WaitForJobs() const;
 
   int64_t job_memory() const { return job_memory_; }
   SlabWindow WindowFor(const SlabCourse& course, SlabWindow::SinkMemory sink_memory) const {

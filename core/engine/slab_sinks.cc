@@ -95,7 +95,46 @@ class CopySink final : public SlabSink {
   std::vector<Tensor> results_;
 };
 
+class HandingSink final : public SlabSink {
+ public:
+  explicit HandingSink(Take take) : take_(std::move(take)) {}
+
+  absl::StatusOr<std::unique_ptr<SlabWork>> Begin(const Slab& slab,
+                                                  std::span<const std::byte> values,
+                                                  Buffer& /*pile*/) override {
+    return std::make_unique<Work>(take_, slab, values);
+  }
+
+  std::vector<Tensor> TakeResults() override { return {}; }
+
+ private:
+  class Work final : public SlabWork {
+   public:
+    Work(const Take& take, const Slab& slab, std::span<const std::byte> values)
+        : take_(take), slab_(slab), values_(values) {
+      needed_ = kComplete;
+    }
+
+    absl::Status Advance(int64_t allowed) override {
+      if (allowed < needed_) return absl::OkStatus();
+      progress_ = kComplete;
+      return take_(slab_, values_);
+    }
+
+   private:
+    const Take& take_;
+    const Slab& slab_;
+    std::span<const std::byte> values_;
+  };
+
+  const Take take_;
+};
+
 }  // namespace
+
+std::unique_ptr<SlabSink> SlabSink::HandingTo(Take take) {
+  return std::make_unique<HandingSink>(std::move(take));
+}
 
 absl::StatusOr<std::unique_ptr<SlabSink>> SlabSink::Create(const ResolvedQuery& query) {
   if (query.slabs.use == SlabInput::kFold) return CreateSlabFold(query);

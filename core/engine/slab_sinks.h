@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
@@ -41,7 +42,11 @@ class SlabWork {
 class SlabSink {
  public:
   static absl::StatusOr<std::unique_ptr<SlabSink>> Create(const ResolvedQuery& query);
-  // The most that it allocates while the work on `slabs` is under way, results included.
+  // For a course whose sink waits. Gives each slab to `take`, once it has had those before it in
+  // its pile. It has no results.
+  using Take = std::function<absl::Status(const Slab&, std::span<const std::byte>)>;
+  static std::unique_ptr<SlabSink> HandingTo(Take take);
+  // The most that the first allocates while the work on `slabs` is under way, results included.
   static int64_t MemoryNeeded(const ResolvedQuery& query, int64_t slabs);
 
   virtual ~SlabSink() = default;

@@ -38,6 +38,8 @@ struct SlabCourse {
   bool shared = false;
   // Whether a feed waits for a caller to send it.
   bool piped = false;
+  // Whether the work on a slab waits for a GPU, and so has no place on a worker.
+  bool sink_waits = false;
   // Progress is reported as that of this pass of so many.
   int pass = 0;
   int passes = 1;

@@ -1,4 +1,5 @@
-// Runs a sweep: copies to memory what must be there, and then makes each pass over its slabs.
+// Runs a sweep on the CPU: copies to memory what must be there, and then makes each pass over its
+// slabs.
 
 #ifndef SUMAC_CORE_ENGINE_SWEEP_JOB_H_
 #define SUMAC_CORE_ENGINE_SWEEP_JOB_H_
@@ -14,8 +15,6 @@ namespace sumac {
 int64_t SweepMemory(const ResolvedQuery& query, const SlabRunner& runner);
 void RunSweep(ResolvedQuery query, SlabRunner& runner, std::shared_ptr<const StopSignal> stop,
               Done done);
-std::unique_ptr<Stream> OpenSweepStream(ResolvedQuery query, SlabRunner& runner,
-                                        std::shared_ptr<const StopSignal> stop);
 
 }  // namespace sumac
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/query/select.h"
-#include "core/sweep/walk.h"
 
 namespace sumac {
 namespace {
@@ -241,6 +240,28 @@ Box SweepLayout::OutputsOf(const SweepPlan& plan, const Box& box) const {
         spanned[i] ? axis.outputs : axis.OutputOf(box.origin[i] + box.shape[i] - 1) + 1 - first);
   }
   return outputs;
+}
+
+sweep::Layers SweepLayout::LayersOf(const SweepQuery& query, const Box& slab,
+                                    const std::byte* values) const {
+  sweep::Layers layers;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const std::optional<SweepSource>& source = query.sources[i];
+    if (!source) continue;
+    const TensorSpec& spec = source->selection->spec;
+    sweep::Layer& layer = layers[i] = {source->data, Shape(slab.shape.size()), spec.dtype,
+                                       spec.quantization, source->decoder.get()};
+    const SlabFeed* const feed = feeds[i] < 0 ? nullptr : &course.feeds[feeds[i]];
+    const Shape strides = feed == nullptr ? source->strides : RowMajorStrides(feed->Of(slab).shape);
+    if (feed != nullptr) layer.data = values + feed->offset;
+    for (size_t own = 0; own < strides.size(); ++own) {
+      const int64_t axis = source->axes[own];
+      if (axis < 0) continue;
+      layer.strides[axis] = strides[own];
+      if (feed == nullptr) layer.data += slab.origin[axis] * strides[own] * SizeOf(spec.dtype);
+    }
+  }
+  return layers;
 }
 
 }  // namespace sumac

@@ -15,6 +15,7 @@
 
 #include "core/engine/slab_window.h"
 #include "core/query/sweep_query.h"
+#include "core/sweep/walk.h"
 
 namespace sumac {
 
@@ -34,6 +35,9 @@ struct SweepLayout {
 
   // The outputs that the elements of `box` go to, with the groups as the first axis.
   Box OutputsOf(const SweepPlan& plan, const Box& box) const;
+
+  // Where a slab's part of each source lies, if `values` has its feeds.
+  sweep::Layers LayersOf(const SweepQuery& query, const Box& slab, const std::byte* values) const;
 
   SlabCourse course;
   // For each of the query's sources: whether it is copied to memory first; else its feed, or -1 if

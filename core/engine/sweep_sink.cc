@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
@@ -40,24 +39,6 @@ int64_t MostOutputs(const SweepPlan& plan, const SweepLayout& layout, const Shap
 
 int64_t ScratchBytes(const SweepPlan& plan, const SweepLayout& layout) {
   return sweep::Sheet::ScratchBytes(plan, layout.course.grid->selection().spec.elements());
-}
-
-// The parts of `box` that have at most that shape, in row-major order.
-int64_t CountParts(const Box& box, const Shape& part) {
-  return std::transform_reduce(part.begin(), part.end(), box.shape.begin(), int64_t{1},
-                               std::multiplies(),
-                               [](int64_t size, int64_t whole) { return DivideUp(whole, size); });
-}
-
-Box PartAt(Box box, const Shape& part, int64_t index) {
-  for (size_t i = part.size(); i-- > 0;) {
-    const int64_t count = DivideUp(box.shape[i], part[i]);
-    const int64_t offset = index % count * part[i];
-    box.origin[i] += offset;
-    box.shape[i] = std::min(part[i], box.shape[i] - offset);
-    index /= count;
-  }
-  return box;
 }
 
 // The tallies of a box of outputs.
@@ -116,29 +97,6 @@ class SweepSink final : public SlabSink {
  private:
   class Work;
   class PatchFold;
-
-  sweep::Layers LayersOf(const Box& slab, const std::byte* values) const {
-    sweep::Layers layers;
-    for (size_t i = 0; i < layers.size(); ++i) {
-      const std::optional<SweepSource>& source = work_.query.sources[i];
-      if (!source) continue;
-      const TensorSpec& spec = source->selection->spec;
-      sweep::Layer& layer = layers[i] = {source->data, Shape(slab.shape.size()), spec.dtype,
-                                         spec.quantization, source->decoder.get()};
-      const SlabFeed* const feed =
-          layout_.feeds[i] < 0 ? nullptr : &layout_.course.feeds[layout_.feeds[i]];
-      const Shape strides =
-          feed == nullptr ? source->strides : RowMajorStrides(feed->Of(slab).shape);
-      if (feed != nullptr) layer.data = values + feed->offset;
-      for (size_t own = 0; own < strides.size(); ++own) {
-        const int64_t axis = source->axes[own];
-        if (axis < 0) continue;
-        layer.strides[axis] = strides[own];
-        if (feed == nullptr) layer.data += slab.origin[axis] * strides[own] * SizeOf(spec.dtype);
-      }
-    }
-    return layers;
-  }
 
   absl::Status Fold(const sweep::Tile& tile, const sweep::TallyFolder::Target& target) {
     Buffer scratch;
@@ -376,7 +334,7 @@ absl::StatusOr<std::unique_ptr<SlabWork>> SweepSink::Begin(const Slab& slab,
   const bool shared = all_.bytes != nullptr;
   SlabContext context = {
       .box = slab.box,
-      .layers = LayersOf(slab.box, values.data()),
+      .layers = layout_.LayersOf(work_.query, slab.box, values.data()),
       .patch = layout_.patch,
       .first = slab.first && (!shared || slab.series == 0),
       .last = slab.last && (!shared || slab.series + 1 == layout_.course.grid->series()),

@@ -81,7 +81,7 @@ struct IntegerSum {
   SUMAC_HD_INLINE static IntegerSum Start() { return {{0, 0}}; }
   template <class V>
   SUMAC_HD_INLINE static IntegerSum Of(V x, int64_t /*index*/) {
-    return {Exact::Of(x)};
+    return IntegerSum{Exact::Of(x)};
   }
   SUMAC_HD_INLINE static IntegerSum Merge(IntegerSum a, IntegerSum b) {
     return {a.total + b.total};

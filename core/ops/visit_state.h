@@ -18,7 +18,7 @@ namespace sumac {
 
 // Returns `visit(std::type_identity<State>())` for the state that `kind` has on inputs of `dtype`.
 template <class Visit>
-auto VisitState(StateKind kind, DType dtype, Visit visit) {
+SUMAC_HD auto VisitState(StateKind kind, DType dtype, Visit visit) {
   using std::type_identity;
   const auto ordered = [&]<template <End, class> class State, End kEnd>() {
     if (IsFloat(dtype)) return visit(type_identity<State<kEnd, double>>());
@@ -74,7 +74,7 @@ auto VisitState(StateKind kind, DType dtype, Visit visit) {
   return visit(type_identity<NanCount>());
 }
 
-inline int64_t SizeOfState(StateKind kind, DType dtype) {
+SUMAC_HD inline int64_t SizeOfState(StateKind kind, DType dtype) {
   return VisitState(kind, dtype, []<class State>(std::type_identity<State>) {
     return static_cast<int64_t>(sizeof(State));
   });

@@ -7,11 +7,11 @@
 #ifndef SUMAC_CORE_PLAN_SKETCH_H_
 #define SUMAC_CORE_PLAN_SKETCH_H_
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
 
 #include "core/tensor/dtype.h"
+#include "core/tensor/small_floats.h"
 
 namespace sumac {
 
@@ -24,16 +24,16 @@ struct SketchScale {
     return {parts, 0, 8 * SizeOf(dtype) + 1};
   }
 
-  int64_t zero() const { return powers * parts + 1; }
+  SUMAC_HD int64_t zero() const { return powers * parts + 1; }
   int64_t buckets() const { return 2 * zero() + 1; }
 
   // `x` is not NaN.
-  int64_t BucketOf(double x) const {
-    const bool subnormal = std::abs(x) < 0x1p-1022;
-    const auto bits = std::bit_cast<uint64_t>(subnormal ? x * 0x1p64 : x);
+  SUMAC_HD int64_t BucketOf(double x) const {
+    const bool subnormal = fabs(x) < 0x1p-1022;
+    const auto bits = BitsAs<uint64_t>(subnormal ? x * 0x1p64 : x);
     const int64_t power = static_cast<int64_t>(bits >> 52 & 0x7FF) - (subnormal ? 1087 : 1023);
     const auto part = static_cast<int64_t>((bits >> 20 & 0xFFFFFFFF) * parts >> 32);
-    const int64_t away = std::isinf(x) ? zero() : (power - lowest_power) * parts + part + 1;
+    const int64_t away = fabs(x) == HUGE_VAL ? zero() : (power - lowest_power) * parts + part + 1;
     return zero() + (x == 0 ? 0 : x < 0 ? -away : away);
   }
 

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "core/ops/descriptor.h"
+#include "core/tensor/number.h"
 
 namespace sumac {
 namespace {
@@ -121,6 +122,19 @@ absl::Status CheckSweep(const TensorSpec& input, const Reduction& reduction,
   ABSL_RETURN_IF_ERROR(CheckGroups(reduction, operands[kGroups].has_value()));
   ABSL_RETURN_IF_ERROR(CheckQuantiles(reduction, for_state));
   return CheckBins(reduction);
+}
+
+absl::Status BadWeightError(double weight) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "weights has ", weight,
+      std::isfinite(weight) ? "; only sum takes negative weights"
+                            : "; weights must be finite, and 0 leaves an element out"));
+}
+
+absl::Status BadLabelError(double label, int64_t groups) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("groups has the label ", NumberText(label),
+                   "; labels are integers below group_count, which is ", groups));
 }
 
 }  // namespace sumac

@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "core/codecs/decode.h"
 #include "core/cpu/kernels/kernels.h"
+#include "core/plan/sweep_checks.h"
 #include "core/tensor/number.h"
 
 namespace sumac::sweep {
@@ -196,10 +196,7 @@ absl::Status Sheet::ReadWeights() {
     // Mapped weights may have changed since, so the search stops at the last.
     const double bad = *std::find_if(row, row + weights_.columns - 1,
                                      [&](double w) { return !std::isfinite(w) || w < least; });
-    return absl::InvalidArgumentError(
-        absl::StrCat("weights has ", bad,
-                     std::isfinite(bad) ? "; only sum takes negative weights"
-                                        : "; weights must be finite, and 0 leaves an element out"));
+    return BadWeightError(bad);
   }
   return absl::OkStatus();
 }
@@ -247,9 +244,7 @@ absl::StatusOr<Grid<int64_t>> Sheet::ReadLabels() {
         }
       });
   if (!bad) return labels.As<int64_t>();
-  return absl::InvalidArgumentError(
-      absl::StrCat("groups has the label ", NumberText(*bad),
-                   "; labels are integers below group_count, which is ", plan_.groups));
+  return BadLabelError(*bad, plan_.groups);
 }
 
 Mask Sheet::Allowed() {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 
 #include "core/tensor/tensor.h"
 
@@ -29,6 +31,24 @@ constexpr int64_t DivideUp(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 
 // The size of the parts, of at most `most`, that cut `size` most evenly.
 constexpr int64_t EvenPart(int64_t size, int64_t most) {
   return DivideUp(size, DivideUp(size, most));
+}
+
+// The parts of `box` that have at most that shape, in row-major order.
+inline int64_t CountParts(const Box& box, const Shape& part) {
+  return std::transform_reduce(part.begin(), part.end(), box.shape.begin(), int64_t{1},
+                               std::multiplies(),
+                               [](int64_t size, int64_t whole) { return DivideUp(whole, size); });
+}
+
+inline Box PartAt(Box box, const Shape& part, int64_t index) {
+  for (size_t i = part.size(); i-- > 0;) {
+    const int64_t count = DivideUp(box.shape[i], part[i]);
+    const int64_t offset = index % count * part[i];
+    box.origin[i] += offset;
+    box.shape[i] = std::min(part[i], box.shape[i] - offset);
+    index /= count;
+  }
+  return box;
 }
 
 // Calls `take(in_box, in_whole, count)` for each run among the box's elements [begin, end), all

@@ -40,7 +40,9 @@ class GetServerInfoCall final : public CallOf<v1::GetServerInfoRequest> {
       info.set_memory_bytes(gpu.memory_bytes);
       info.set_store_limit_bytes(gpu.store_limit_bytes);
       info.set_stored_bytes(gpu.stored_bytes);
+      info.set_fault(gpu.fault);
     }
+    response.set_why_no_gpu(engine.WhyNoGpu());
     if (const absl::StatusOr<SharedSpace*> space = grant().SharedMemory(); space.ok()) {
       SharedFolder& folder = *(*space)->folder;
       response.set_shared_memory(folder.path());

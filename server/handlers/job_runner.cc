@@ -118,7 +118,14 @@ absl::Status JobRunner::Prepare(const v1::ReduceRequest& request,
   job_.reply_room = reply_room;
   if (!query.operands[kGroups] || query.reduction.group_count || query.partial) {
     ABSL_ASSIGN_OR_RETURN(job_.query, Resolve(block, std::move(query)));
-    return SizeJob(reply_room);
+    ABSL_RETURN_IF_ERROR(SizeJob(reply_room));
+    const ResolvedQuery& resolved = job_.query;
+    if (!alone_ && !request.tensor().data().empty() && resolved.input.source == block.source &&
+        resolved.sweep == nullptr && !resolved.completion.changes_results() &&
+        !request.has_output()) {
+      repeatable_ = resolved.plan;
+    }
+    return absl::OkStatus();
   }
   // All other faults are found before any label is read.
   query.reduction.group_count = 1;
@@ -194,6 +201,7 @@ absl::Status JobRunner::SizeJob(std::optional<int64_t> reply_room) {
 }
 
 absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room) {
+  repeatable_.reset();
   absl::InlinedVector<const v1::FileTensor*, 1> files;
   if (request.has_file()) files.push_back(&request.file());
   for (const Role role : kRoles) {
@@ -208,6 +216,12 @@ absl::Status JobRunner::Run(const v1::ReduceRequest& request, std::optional<int6
       files, [this, &request, reply_room] { return Prepare(request, reply_room); },
       [this](absl::Status prepared) { return Admit(std::move(prepared)); });
   return absl::OkStatus();
+}
+
+absl::Status JobRunner::Repeat(absl::Cord elements) {
+  job_.query.plan = *repeatable_;
+  job_.query.input = {repeatable_->input, std::make_shared<CordSource>(std::move(elements))};
+  return Admit(absl::OkStatus());
 }
 
 absl::Status JobRunner::RunCopy(const v1::GetTensorRequest& request, SpecCheck check) {
@@ -236,6 +250,7 @@ absl::Status JobRunner::Run(const Block& input, Query query, Device device) {
 absl::Status JobRunner::Refuse(absl::Status why) {
   // Its input may be a stored tensor, or a file's mapping.
   job_ = {};
+  repeatable_.reset();
   return finished_(std::move(why));
 }
 

@@ -36,6 +36,13 @@ class JobRunner {
   // must fit in `reply_room` bytes of one message; with none, they go back in pieces.
   absl::Status Run(const v1::ReduceRequest& request, std::optional<int64_t> reply_room);
 
+  // The same for a request that differs from the latest only in these sent elements, of which it
+  // has as many bytes. That one must have been run, and `can_repeat()`.
+  absl::Status Repeat(absl::Cord elements);
+  bool can_repeat(int64_t reply_room) const {
+    return repeatable_ && job_.reply_bytes <= reply_room;
+  }
+
   // The same for an input that is at hand, and results that the handler keeps.
   absl::Status Run(const Block& input, Query query, Device device);
 
@@ -124,6 +131,8 @@ class JobRunner {
   const bool alone_;
   FileAccess files_{call_};
   Job job_;
+  // In a batch, the latest job's, if it was no more than that on a sent input.
+  std::optional<Plan> repeatable_;
   SpecCheck check_;
   Operands<Block> sent_operands_;
   // For an input that is still to come.

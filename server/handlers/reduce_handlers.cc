@@ -69,13 +69,32 @@ class ReduceBatchCall final : public Call {
         TellPhases(*response_.mutable_phases());
         return Reply(response_);
       }
-      const v1::ReduceRequest& item = request_.requests(started_++);
       reply_room_ = std::max<int64_t>(reply_room_ - kResponseEnvelopeBytes, 0);
-      const absl::Status known = CheckKnownFields(item);
-      status = known.ok() ? runner_.Run(item, reply_room_) : OnOutcome(known);
+      status = RunItem(*request_.mutable_requests(started_++));
     }
     running_items_ = false;
     return status;
+  }
+
+  // Items often differ only in their elements, and planning a small one costs more than folding it.
+  absl::Status RunItem(v1::ReduceRequest& item) {
+    std::swap(head_, latest_head_);
+    head_.clear();
+    const size_t bytes = item.tensor().data().size();
+    if (std::exchange(latest_bytes_, bytes) == bytes && bytes > 0) {
+      absl::Cord elements = item.tensor().data();
+      item.mutable_tensor()->clear_data();
+      if (item.SerializeToString(&head_) && head_ == latest_head_ &&
+          runner_.can_repeat(reply_room_)) {
+        return runner_.Repeat(std::move(elements));
+      }
+      item.mutable_tensor()->set_data(elements);
+    }
+    const absl::Status known = CheckKnownFields(item);
+    if (known.ok()) return runner_.Run(item, reply_room_);
+    head_.clear();
+    latest_bytes_ = 0;
+    return OnOutcome(known);
   }
 
   absl::Status OnOutcome(absl::StatusOr<Outcome> outcome) {
@@ -106,6 +125,10 @@ class ReduceBatchCall final : public Call {
       *google::protobuf::Arena::Create<v1::ReduceBatchResponse>(&arena_);
   int started_ = 0;
   int64_t reply_room_ = 0;
+  // This item and the one before it without their elements, if each had as many as its forerunner.
+  std::string head_;
+  std::string latest_head_;
+  size_t latest_bytes_ = 0;
   bool running_items_ = false;
   bool has_refused_ = false;
   JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); },

@@ -220,6 +220,26 @@ TEST_F(ClientTest, AFileOfTheServerIsDescribedAndReduced) {
             Numbers{15});
 }
 
+TEST(Client, ReducesWhatItMadeEmptyWhereItLies) {
+  const e2e::TemporaryFolder folder;
+  e2e::ServerProcess server({"--shared-memory=" + folder.path().string()});
+  for (const bool shared : {true, false}) {
+    const Client client({.target = server.target(), .shared_memory = shared ? "" : "off"});
+    const SharedTensor x = client.Empty({DType::kInt64, {kMillion, 2}}).value();
+    ASSERT_EQ(x.shared, shared);
+    std::ranges::copy(std::as_bytes(std::span<const int64_t>(Iota(2 * kMillion))), x.bytes.begin());
+    EXPECT_EQ(NumbersOf(client.Reduce({.input = x.view, .reduction = kSum})), Numbers{SumBelow(2 * kMillion)});
+    EXPECT_EQ(NumbersOf(client.Reduce({.input = x.view, .slices = {{}, {.stop = 1}}, .reduction = kSum})),
+              Numbers{2 * SumBelow(kMillion)});
+    const Numbers rows = NumbersOf(client.Reduce({.input = x.view, .reduction = {.ops = {Op::kSum}, .axes = {1}}}));
+    ASSERT_EQ(rows.size(), kMillion);
+    EXPECT_EQ(rows.back(), 4 * kMillion - 3);
+    ASSERT_TRUE(server.WaitUntilIdle());
+    // Only the wire needs a stream for so much.
+    EXPECT_EQ(server.Metric("sumac_requests_total", {"method=\"ReduceStream\""}) > 1, !shared);
+  }
+}
+
 TEST(Client, KeepsUnderASmallMessageLimit) {
   const e2e::ServerProcess server({"--max-message-size=64KiB"});
   const Client client({.target = server.target()});

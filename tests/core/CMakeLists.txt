@@ -1,5 +1,5 @@
 sumac_library(sumac_run_case TEST
-  SOURCES run_case.cc run_in_parts.cc
+  SOURCES run_as.cc run_case.cc run_in_parts.cc
   DEPS sumac_engine sumac_reference)
 
 sumac_test(core_test LABEL core

@@ -199,6 +199,37 @@ TEST(ReduceBatch, TakesFromNoItemsTo4096) {
   server.ExpectWell();
 }
 
+TEST(ReduceBatch, ItemsOfOneSizeEachGetTheirOwnAnswer) {
+  const TestServer server;
+  const std::vector<std::string> kinds = {
+      "ops: OP_SUM tensor { dtype: DTYPE_UINT8 shape: [2, 2] }",
+      "ops: OP_MAX tensor { dtype: DTYPE_UINT8 shape: [2, 2] }",
+      "ops: OP_MAX axes: 0 tensor { dtype: DTYPE_INT16 shape: [1, 2] }",
+      "ops: OP_SUM slices { start: 1 } tensor { dtype: DTYPE_UINT8 shape: 4 }",
+      "ops: OP_SUM absolute: true tensor { dtype: DTYPE_INT8 shape: 4 }",
+      "ops: OP_SUM result_dtype: DTYPE_INT8 tensor { dtype: DTYPE_UINT8 shape: 4 }",
+      "ops: OP_SUM decoding { scale: 2 } tensor { dtype: DTYPE_UINT8 shape: 4 }",
+      "ops: OP_SUM partial {} tensor { dtype: DTYPE_UINT8 shape: 4 }",
+      "ops: OP_SUM tensor { dtype: DTYPE_UINT8 shape: 5 }",
+      "ops: OP_SUM device: DEVICE_CUDA tensor { dtype: DTYPE_UINT8 shape: 4 }"};
+  v1::ReduceBatchRequest batch;
+  for (const std::string& kind : kinds) {
+    for (const char* data : {"\1\2\3\4", "\4\1\1\1", "\2\2\2\7", "zzzz", "\5\1\2\1", "\1\2\3"}) {
+      (*batch.add_requests() = Text(kind)).mutable_tensor()->set_data(data);
+    }
+  }
+  const auto answers = server.Call(&Stub::ReduceBatch, batch);
+  ASSERT_OK(answers);
+  for (int i = 0; i < batch.requests_size(); ++i) {
+    const auto alone = server.Call(&Stub::Reduce, batch.requests(i));
+    const v1::ReduceBatchItem& item = answers->items(i);
+    ASSERT_EQ(item.code(), static_cast<int>(alone.status().code())) << i;
+    if (!alone.ok()) continue;
+    EXPECT_EQ(item.response().results(0).SerializeAsString(), alone->results(0).SerializeAsString()) << i;
+  }
+  server.ExpectWell();
+}
+
 TEST(ReduceBatch, AnItemThatWouldOverflowTheReplyFailsAlone) {
   const TestServer server({"--max-message-size=1MiB"});
   v1::ReduceRequest wide = SumOfOnes(100'000);

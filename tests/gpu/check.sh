@@ -95,10 +95,12 @@ step_server() {
   expect stored 300030000 "$(sumac reduce large --stored --op sum)"
   expect "stored, sliced" 75000000 "$(sumac reduce large --stored --op sum --slice ::2,1::2)"
   expect "stored, on the CPU" 300030000 "$(sumac reduce large --stored --op sum --device cpu)"
-  expect "bytes on the GPU" 325030100 "$(metric 'sumac_input_bytes_total{device="cuda"}')"
+  expect "stored, in windows" "[[300030000]]" \
+    "$(sumac reduce large --stored --op sum --windows 0=10000,1=10001 --device cuda)"
+  expect "bytes on the GPU" 425040100 "$(metric 'sumac_input_bytes_total{device="cuda"}')"
   expect "bytes on the CPU" 100010100 "$(metric 'sumac_input_bytes_total{device="cpu"}')"
   expect "GPU up" 1 "$(metric 'sumac_gpu_up{gpu="0"}')"
-  echo "Summary: sent, streamed, file, stored and sliced inputs gave the right sums on the GPU"
+  echo "Summary: sent, streamed, file, stored, sliced and windowed inputs gave the right sums on the GPU"
 }
 
 step_benchmark() {

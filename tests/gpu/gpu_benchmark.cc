@@ -1,15 +1,15 @@
 // Times the CUDA back end on the first GPU, beside a copy and CUB. Prints a line of JSON for each
 // measurement, which report.py turns into tables; docs/cuda.md says what each includes.
 //
-//   gpu_benchmark [stored] [odd] [host] [fold_threads=N] [tile_bytes=N] [wanted_blocks=N]
-//                 [slot_bytes=N] [staged_box_bytes=N]
+//   gpu_benchmark [stored] [odd] [host] [questions] [fold_threads=N] [tile_bytes=N]
+//                 [wanted_blocks=N] [sweep_threads=N] [slot_bytes=N] [piece_bytes=N]
+//                 [staged_box_bytes=N]
 
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -24,7 +24,9 @@
 #include "core/cuda/box_reducer.h"
 #include "core/cuda/gpu_backend.h"
 #include "core/engine/await.h"
+#include "core/engine/engine.h"
 #include "tests/bench/shapes.h"
+#include "tests/gpu/questions.h"
 #include "tests/gpu/yardsticks.h"
 
 namespace sumac::bench {
@@ -163,10 +165,13 @@ void Print(std::string_view group, const BenchShape& shape, std::string_view tim
 
 class Benchmark {
  public:
-  explicit Benchmark(const cuda::Tuning& tuning)
-      : tuning_(tuning), gpu_(std::move(Checked(cuda::FindGpus()).front()), 0, tuning) {
-    Check(gpu_.runtime().fault());
-    const auto upload = Checked(gpu_.OpenUpload({DType::kUint8, {kTensorBytes}}));
+  explicit Benchmark(const cuda::Tuning& tuning) : tuning_(tuning) {
+    Engine::GpuBackends gpus;
+    gpus.push_back(std::make_unique<cuda::GpuBackend>(std::move(Checked(cuda::FindGpus()).front()),
+                                                      0, tuning));
+    runtime_ = &gpus.front()->runtime();
+    engine_ = Checked(Engine::Create({.cuda = CudaMode::kRequired}, std::move(gpus)));
+    const auto upload = Checked(engine_->OpenGpuUpload({DType::kUint8, {kTensorBytes}}));
     const absl::Cord zeros(std::string(kTensorBytes / 64, '\0'));
     for (int i = 0; i < 64; ++i) upload->Push(zeros, [](const absl::Status&) {});
     stored_ = Checked(Await<std::shared_ptr<const Source>>(
@@ -195,8 +200,8 @@ class Benchmark {
     std::cout << absl::StrFormat(
                      R"({"group": "yardsticks", "gpu": "%s", "copy": %g, "cub_kernels": %g, )"
                      R"("cub_call": %g, "pinned_copy": %g})",
-                     gpu_.runtime().properties().name, kGiB / copy(other, data_),
-                     kGiB / GpuSeconds(cub), kGiB / cub_call,
+                     runtime_->properties().name, kGiB / copy(other, data_), kGiB / GpuSeconds(cub),
+                     kGiB / cub_call,
                      static_cast<double>(pinned.size()) / copy(pinned, pinned.data()))
               << "\n";
   }
@@ -204,12 +209,13 @@ class Benchmark {
   void Stored(std::string_view group, const BenchShape& shape) {
     FillTensor(data_, shape.dtype);
     const Plan plan = PlanOf(shape);
-    cuda::BoxReducer reducer(gpu_.runtime(), nullptr, plan, tuning_, tuning_.stored_box_bytes);
+    cuda::BoxReducer reducer(*runtime_, nullptr, plan, tuning_, tuning_.stored_box_bytes);
     Check(reducer.Start());
+    const Memory block = Allocate(MemoryKind::kStore, reducer.block_bytes());
     const double kernels = GpuSeconds([&] {
       for (int64_t i = 0; i < reducer.boxes().count(); ++i) {
         const cuda::Box box = reducer.boxes()[i];
-        Check(reducer.Fold(box, data_ + box.offset));
+        Check(reducer.Fold(box, data_ + box.offset, block.data()));
       }
     });
     Print(group, shape,
@@ -221,33 +227,41 @@ class Benchmark {
     const Plan plan = PlanOf(shape);
     Buffer input = Checked(Buffer::Allocate(plan.input.bytes()));
     Check(stored_->Read(0, input.span()));
-    // What a pipeline does but for the GPU: one thread copies the input into a ring of pinned
-    // memory.
-    const Memory ring = Allocate(MemoryKind::kPinned, tuning_.slots * tuning_.slot_bytes);
-    const double staging = WallSeconds([&] {
-      for (int64_t at = 0; at < input.size(); at += tuning_.slot_bytes) {
-        std::memcpy(ring.data() + at % ring.size(), input.data() + at,
-                    std::min(tuning_.slot_bytes, input.size() - at));
-      }
-    });
     const double call = Call(plan, std::make_shared<MemorySource>(input.span()));
-    Print("host", shape, absl::StrFormat(R"("staging": %g, "call": %g)", staging, call));
+    Print("host", shape, absl::StrFormat(R"("call": %g)", call));
+  }
+
+  // Of a map for each day. report.py asks PyTorch the same.
+  void Questions() {
+    FillTensor(data_, DType::kFloat32);
+    const TensorSpec spec = {DType::kFloat32, {4140, 180, 360}};
+    for (const auto& [name, query] : QuestionsOn(spec.shape)) {
+      const double call = WallSeconds([&] {
+        Checked(Await<Outcome>([&](Done done) {
+          engine_->Submit(Checked(Resolve({spec, stored_}, query)), {Device::kCuda},
+                          std::move(done));
+        }));
+      });
+      std::cout
+          << absl::StrFormat(
+                 R"({"group": "questions", "name": "%s", "shape": [%s], "bytes": %d, "call": %g})",
+                 name, absl::StrJoin(spec.shape, ", "), spec.bytes(), call)
+          << "\n";
+    }
   }
 
  private:
   Memory Allocate(MemoryKind kind, int64_t bytes) {
-    return Checked(Memory::Allocate(gpu_.runtime(), kind, bytes));
+    return Checked(Memory::Allocate(*runtime_, kind, bytes));
   }
 
   double Call(const Plan& plan, const std::shared_ptr<const Source>& source) {
-    return WallSeconds([&] {
-      Checked(
-          Await<Outcome>([&](Done done) { gpu_.Submit(plan, source, nullptr, std::move(done)); }));
-    });
+    return WallSeconds([&] { Checked(engine_->Reduce(plan, source, {Device::kCuda})); });
   }
 
   cuda::Tuning tuning_;
-  cuda::GpuBackend gpu_;
+  cuda::Runtime* runtime_ = nullptr;
+  std::unique_ptr<Engine> engine_;
   std::shared_ptr<const Source> stored_;
   std::byte* data_ = nullptr;
 };
@@ -257,9 +271,11 @@ void Run(std::span<char*> arguments) {
   const std::map<std::string, int64_t*> sizes = {{"fold_threads", &tuning.fold_threads},
                                                  {"tile_bytes", &tuning.tile_bytes},
                                                  {"wanted_blocks", &tuning.wanted_blocks},
+                                                 {"sweep_threads", &tuning.sweep_threads},
                                                  {"slot_bytes", &tuning.slot_bytes},
+                                                 {"piece_bytes", &tuning.piece_bytes},
                                                  {"staged_box_bytes", &tuning.staged_box_bytes}};
-  const std::set<std::string> all_groups = {"stored", "odd", "host"};
+  const std::set<std::string> all_groups = {"stored", "odd", "host", "questions"};
   std::set<std::string> groups;
   for (const char* argument : arguments) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(argument, '=');
@@ -283,6 +299,7 @@ void Run(std::span<char*> arguments) {
   for (const BenchShape& shape : OddShapes()) {
     if (groups.contains("odd")) benchmark.Stored("odd", NearOneGiB(shape));
   }
+  if (groups.contains("questions")) benchmark.Questions();
 }
 
 }  // namespace

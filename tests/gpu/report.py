@@ -45,6 +45,51 @@ def torch_reduction(torch: Any, row: Row) -> Callable[[], Any]:
     return lambda: function(x, dim=axes[0] if len(axes) == 1 else axes)
 
 
+def torch_question(torch: Any, row: Row) -> Callable[[], Any]:
+    """The same for one of questions.h. Its operands are on the GPU already."""
+    days, rows, columns = row["shape"]
+    x = torch.rand(row["shape"], device="cuda") * 2 - 1
+    weights = torch.arange(1.0, rows + 1, device="cuda")[:, None]
+    months = torch.arange(days, device="cuda") // 30 % 12
+    regions = torch.arange(rows * columns, device="cuda") // 45 % 24
+
+    def grouped(axis: int, labels: Any, groups: int) -> Any:
+        flat = x.view(days, -1)
+        shape = (groups, rows * columns) if axis == 0 else (days, groups)
+        sums, counts = (
+            torch.zeros(shape, device="cuda").index_add_(axis, labels, terms)
+            for terms in (flat.nan_to_num(), (~flat.isnan()).float())
+        )
+        return sums / counts
+
+    def quantile() -> Any:
+        # torch.quantile refuses so many elements, and the few greatest are quicker than a sort.
+        return x.view(-1).nan_to_num(-torch.inf).topk(x.numel() // 1000, sorted=False)[0].min()
+
+    questions: dict[str, Callable[[], Any]] = {
+        "weighted_mean": lambda: (x * weights).nansum((1, 2)) / (~x.isnan() * weights).sum((1, 2)),
+        "monthly_means": lambda: grouped(0, months, 12),
+        "regional_means": lambda: grouped(1, regions, 24),
+        "window_means": lambda: x.view(days, rows // 4, 4, columns // 4, 4).nanmean((2, 4)),
+        "quantile": quantile,
+        "histogram": lambda: torch.histc(x, 64, -1, 1),
+    }
+    return questions[row["name"]]
+
+
+def median_of(sample: Callable[[], float]) -> float:
+    return median([sample() for _ in range(SAMPLES + 1)][1:])
+
+
+def time_call(reduce: Callable[[], Any]) -> float:
+    def call() -> float:
+        start = time.perf_counter()
+        reduce().cpu()
+        return time.perf_counter() - start
+
+    return median_of(call)
+
+
 def time_torch(torch: Any, row: Row) -> None:
     reduce = torch_reduction(torch, row)
 
@@ -58,13 +103,8 @@ def time_torch(torch: Any, row: Row) -> None:
         stop.synchronize()
         return float(start.elapsed_time(stop)) * 1e-3 / BACK_TO_BACK
 
-    def call() -> float:
-        start = time.perf_counter()
-        reduce().cpu()
-        return time.perf_counter() - start
-
-    for name, sample in (("torch_kernels", kernels), ("torch_call", call)):
-        row[name] = median([sample() for _ in range(SAMPLES + 1)][1:])
+    row["torch_kernels"] = median_of(kernels)
+    row["torch_call"] = time_call(reduce)
 
 
 def print_table(title: str, rows: Sequence[Row], columns: dict[str, str]) -> dict[str, float]:
@@ -98,9 +138,16 @@ def report_stored(title: str, rows: Sequence[Row], yardsticks: Row) -> None:
 
 
 def report_host(rows: Sequence[Row], yardsticks: Row) -> None:
-    means = print_table("Host inputs", rows, {"call": "Call", "staging": "Staging"})
-    slower = min(means["staging"], yardsticks["pinned_copy"])
-    print(f"Call: {means['call'] / slower:.0%} of the slower of staging and a pinned copy")
+    means = print_table("Host inputs", rows, {"call": "Call"})
+    print(f"Call: {means['call'] / yardsticks['pinned_copy']:.0%} of a pinned copy")
+
+
+def report_questions(rows: Sequence[Row], torch: Any) -> None:
+    for row in rows if torch else []:
+        row["torch_call"] = time_call(torch_question(torch, row))
+    means = print_table("Questions", rows, {"call": "Call", "torch_call": "PyTorch's"})
+    if torch:
+        print(f"Call: {means['call'] / means['torch_call']:.2f} times PyTorch's speed")
 
 
 def main(path: Path) -> None:
@@ -126,6 +173,8 @@ def main(path: Path) -> None:
             report_stored(title, groups[group], yardsticks)
     if "host" in groups:
         report_host(groups["host"], yardsticks)
+    if "questions" in groups:
+        report_questions(groups["questions"], torch)
 
 
 if __name__ == "__main__":

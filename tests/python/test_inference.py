@@ -146,7 +146,7 @@ def test_a_bad_request_is_refused_by_its_field(channel):
         ({"inputs": [tensor | {"datatype": "BYTES"}]}, "datatype is 'BYTES'"),
         ({"inputs": [tensor | {"shape": [-1]}]}, "-1"),
         ({"inputs": [tensor | {"shape": [1 << 40] * 2}]}, "shape"),
-        ({"inputs": [tensor | {"parameters": shared}]}, "no shared memory"),
+        ({"inputs": [tensor | {"parameters": shared}]}, "needs both shared_memory_region and"),
         ({"outputs": [{"name": "z"}]}, "outputs[0].name is 'z'"),
         ({"raw_input_contents": [b"123"]}, "raw_input_contents: data has too few bytes"),
         ({"raw_input_contents": [b"1234"] * 2}, "raw_input_contents has 2 entries"),

@@ -257,8 +257,9 @@ def test_a_sweep_reports_its_runs_in_json_and_on_one_page(sumac, tmp_path):
     plots = [ElementTree.fromstring(svg) for svg in re.findall(r"<svg.*?</svg>", html)]
     by_title = {plot.get("aria-label"): plot for plot in plots}
     assert "Latency by percentile" in by_title
-    timed = sum(run["latency_seconds"]["p50"] is not None for run in runs)
-    assert len(by_title["Latency against load"].findall(".//circle")) == 3 * timed
+    timed = [run for run in runs if run["latency_seconds"]["p50"] is not None]
+    points = sum(len({"p50", "p90", "p99"} - set(run["too_few_for"])) for run in timed)
+    assert len(by_title["Latency against load"].findall(".//circle")) == points > 0
 
 
 def test_a_test_in_which_nothing_succeeds_fails_and_has_no_latency(sumac, tmp_path):

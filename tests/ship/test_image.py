@@ -143,6 +143,13 @@ def test_it_serves_a_reduction_as_a_plain_user_on_a_read_only_root(image, folder
         assert sums.stdout == "[4 6]\n", sums.stderr
 
 
+def test_it_says_why_it_uses_no_gpu(image, folders):
+    with_cuda = "CUDA=ON" in os.environ.get("SUMAC_TEST_IMAGE_FLAGS", "")
+    with image.run(*folders) as execute:
+        why = json.loads(execute("sumac", "info", "--json").stdout)["why_no_gpu"]
+    assert ("no NVIDIA driver" if with_cuda else "this build has no CUDA") in why
+
+
 def test_threads_and_memory_follow_the_limits(image, folders):
     (folders[0] / "cpu.max").write_text("50000 100000\n")
     (folders[0] / "memory.max").write_text(f"{1 << 30}\n")

@@ -15,6 +15,7 @@ class GpuInfo:
     memory_bytes: int
     store_limit_bytes: int
     stored_bytes: int
+    fault: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +45,7 @@ class ServerInfo:
     known_ops: tuple[str, ...] = ()
     # The folder, by the server's path for it.
     shared_memory: str | None = None
+    why_no_gpu: str | None = None
 
 
 def _fields(kind: Any, message: object) -> dict[str, Any]:
@@ -63,4 +65,5 @@ def info_from_wire(info: pb.GetServerInfoResponse) -> ServerInfo:
         mounts=tuple(info.mounts),
         known_ops=tuple(OP_NAMES[op] for op in info.known_ops or info.ops if op in OP_NAMES),
         shared_memory=info.shared_memory or None,
+        why_no_gpu=info.why_no_gpu or None,
     )

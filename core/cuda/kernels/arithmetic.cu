@@ -1,6 +1,7 @@
 // Compiles the kernels of the sums, norms and products, and the one that gathers slices.
 
 #include "core/cuda/kernels/device_entry.cuh"
+#include "core/cuda/kernels/table.h"
 
 namespace sumac::cuda {
 

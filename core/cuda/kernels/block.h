@@ -66,6 +66,24 @@ SUMAC_HD_INLINE void FinishCopies() {
 #endif
 }
 
+// These two are atomic. On integers, the order in which threads come leaves no trace.
+
+SUMAC_HD_INLINE void AddTo(uint64_t* total, uint64_t more) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(reinterpret_cast<unsigned long long*>(total), more);
+#else
+  *total += more;
+#endif
+}
+
+SUMAC_HD_INLINE void RaiseTo(uint64_t* highest, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<unsigned long long*>(highest), value);
+#else
+  *highest = value > *highest ? value : *highest;
+#endif
+}
+
 // Merges `states[lane][column]` into lane 0, pairwise and in a fixed order. The threads at work are
 // always the first ones, so few warps have anything to do.
 template <class State, class Block>

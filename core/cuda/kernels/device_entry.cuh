@@ -3,7 +3,8 @@
 #ifndef SUMAC_CORE_CUDA_KERNELS_DEVICE_ENTRY_CUH_
 #define SUMAC_CORE_CUDA_KERNELS_DEVICE_ENTRY_CUH_
 
-#include "core/cuda/kernels/table.h"
+#include "core/cuda/kernel_table.h"
+#include "core/cuda/kernels/block.h"
 
 namespace sumac::cuda {
 
@@ -31,8 +32,22 @@ struct DeviceBlock {
   }
 };
 
+// The most threads that a multiprocessor holds.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+inline constexpr uint32_t kResidentThreads = 2048;
+#elif __CUDA_ARCH__ >= 800
+inline constexpr uint32_t kResidentThreads = 1536;
+#else
+inline constexpr uint32_t kResidentThreads = 1024;
+#endif
+
 template <class Body>
-__global__ void __launch_bounds__(Body::kThreads, Body::kResident)
+inline constexpr uint32_t kResidentBlocks = Body::kResident * Body::kThreads <= kResidentThreads
+                                                ? Body::kResident
+                                                : kResidentThreads / Body::kThreads;
+
+template <class Body>
+__global__ void __launch_bounds__(Body::kThreads, kResidentBlocks<Body>)
     RunBody(const __grid_constant__ typename Body::Launch launch) {
   DeviceBlock block;
   Body::Run(launch, block);

@@ -36,9 +36,15 @@ Tuning SmallTuning() {
           .staged_box_bytes = 4000,
           .gathered_box_bytes = 4000,
           .box_outputs = 500,
+          .sweep_threads = 256,
+          .table_bytes = 16 << 10,
+          .direct_bytes = 256,
+          .lent_bytes = 512,
+          .all_lent_bytes = 8 << 10,
           .pipelines = 2,
           .slots = 2,
-          .slot_bytes = 1536};
+          .slot_bytes = 1536,
+          .piece_bytes = 512};
 }
 
 Tuning RandomTuning(Random& random) {
@@ -52,9 +58,19 @@ Tuning RandomTuning(Random& random) {
     *box = Between(random, 1000, 2000) << Between(random, 0, 7);
   }
   tuning.box_outputs = Between(random, 50, 100) << Between(random, 0, 8);
+  tuning.sweep_threads = 1 << Between(random, 0, 11);
+  tuning.table_bytes = 1 << Between(random, 8, 20);
   tuning.slots = static_cast<int>(Between(random, 1, 4));
   tuning.slot_bytes = 16 * Between(random, 30, 600);
   return tuning;
+}
+
+std::unique_ptr<Engine> EngineWith(std::unique_ptr<GpuBackend> gpu, bool checked) {
+  Engine::GpuBackends gpus;
+  gpus.push_back(std::move(gpu));
+  return Engine::Create({.threads = 3, .cuda = CudaMode::kRequired, .check_gpus = checked},
+                        std::move(gpus))
+      .value();
 }
 
 Plan PlanOf(const Case& problem) { return MakePlan(problem.spec, problem.reduction).value(); }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/cuda/gpu_backend.h"
+#include "core/engine/engine.h"
 #include "gtest/gtest.h"
 #include "tests/reference/random_case.h"
 
@@ -31,6 +32,8 @@ class GpuTest : public testing::TestWithParam<Where> {
 // Sizes so small that a few thousand elements take several boxes, slots, tiles and splits.
 Tuning SmallTuning();
 Tuning RandomTuning(reference::Random& random);
+
+std::unique_ptr<Engine> EngineWith(std::unique_ptr<GpuBackend> gpu, bool checked = true);
 
 Plan PlanOf(const reference::Case& problem);
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/cuda/kernels/sweep_bodies.h"
 #include "core/cuda/kernels/table.h"
 #include "tests/core/cuda/host_runtime.h"
 

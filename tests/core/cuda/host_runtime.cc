@@ -19,8 +19,8 @@ constexpr int kPoison = 0xff;
 
 }  // namespace
 
-HostRuntime::HostRuntime(int index, int64_t memory_bytes)
-    : Runtime({index, "host stand-in", memory_bytes}) {}
+HostRuntime::HostRuntime(int index, int64_t memory_bytes, std::shared_ptr<Fault> of_all)
+    : Runtime({index, "host stand-in", memory_bytes}, std::move(of_all)) {}
 
 HostRuntime::~HostRuntime() {
   EXPECT_EQ(handles_, 0) << "queues or events were not destroyed";
@@ -50,6 +50,26 @@ void HostRuntime::Corrupt() {
 void HostRuntime::OnCall(std::function<void()> hook) {
   const std::scoped_lock lock(mutex_);
   hook_ = std::move(hook);
+}
+
+void HostRuntime::BeSlow() {
+  const std::scoped_lock lock(mutex_);
+  slow_ = true;
+}
+
+int64_t HostRuntime::copies() const {
+  const std::scoped_lock lock(mutex_);
+  return copies_;
+}
+
+int64_t HostRuntime::allocations() const {
+  const std::scoped_lock lock(mutex_);
+  return allocations_;
+}
+
+bool HostRuntime::IsPinned(const std::byte* memory) const {
+  const std::scoped_lock lock(mutex_);
+  return blocks_.contains(memory) && blocks_.at(memory) == 0;
 }
 
 int64_t HostRuntime::launches() const {
@@ -95,6 +115,8 @@ StateKernels HostRuntime::KernelsFor(StateKind kind, DType dtype) const {
 
 Kernel HostRuntime::GatherKernel() const { return KernelTable<HostEntry>::Gather(); }
 
+SweepKernels HostRuntime::KernelsOfSweep() const { return KernelTable<HostEntry>::Sweep(); }
+
 absl::StatusOr<std::byte*> HostRuntime::Allocate(MemoryKind kind, int64_t bytes, Queue /*queue*/) {
   ABSL_ASSIGN_OR_RETURN(const auto lock, Enter());
   const int64_t on_gpu = kind == MemoryKind::kPinned ? 0 : bytes;
@@ -107,6 +129,7 @@ absl::StatusOr<std::byte*> HostRuntime::Allocate(MemoryKind kind, int64_t bytes,
   std::memset(memory, kPoison, bytes);
   blocks_[memory] = on_gpu;
   used_bytes_ += on_gpu;
+  ++allocations_;
   return memory;
 }
 
@@ -146,6 +169,7 @@ void HostRuntime::DestroyEvent(Event event) {
 absl::Status HostRuntime::Copy(std::byte* to, const std::byte* from, int64_t bytes, Queue queue) {
   return Enqueue(queue, [=, this] {
     std::memcpy(to, from, bytes);
+    ++copies_;
     if (corrupt_ && std::prev(blocks_.upper_bound(to))->second != 0)
       to[bytes - 1] ^= std::byte{0x40};
   });
@@ -177,6 +201,12 @@ absl::Status HostRuntime::Record(Event event, Queue queue) {
 absl::Status HostRuntime::Hold(Queue queue, Event event) {
   return Enqueue(queue,
                  [mark = *reinterpret_cast<Mark*>(event)] { mark.work->RunUntil(mark.count); });
+}
+
+absl::StatusOr<bool> HostRuntime::Poll(Event event) {
+  if (const std::scoped_lock lock(mutex_); slow_) return false;
+  ABSL_RETURN_IF_ERROR(Wait(event));
+  return true;
 }
 
 absl::Status HostRuntime::Wait(Event event) {

@@ -29,7 +29,8 @@ struct HostEntry;
 
 class HostRuntime final : public Runtime {
  public:
-  explicit HostRuntime(int index = 0, int64_t memory_bytes = int64_t{8} << 30);
+  explicit HostRuntime(int index = 0, int64_t memory_bytes = int64_t{8} << 30,
+                       std::shared_ptr<Fault> of_all = std::make_shared<Fault>());
   // Fails the test if anything was not given back.
   ~HostRuntime() override;
 
@@ -44,12 +45,20 @@ class HostRuntime final : public Runtime {
   // Called before each call, with no lock held.
   void OnCall(std::function<void()> hook);
 
+  // From now on no work is done as soon as it is polled for.
+  void BeSlow();
+
   int64_t launches() const;
+  int64_t copies() const;
+  int64_t allocations() const;
+  // Whether the GPU can reach that host memory.
+  bool IsPinned(const std::byte* memory) const;
   // Of the GPU's memory.
   int64_t used_bytes() const;
 
   StateKernels KernelsFor(StateKind kind, DType dtype) const override;
   Kernel GatherKernel() const override;
+  SweepKernels KernelsOfSweep() const override;
   absl::StatusOr<std::byte*> Allocate(MemoryKind kind, int64_t bytes, Queue queue) override;
   void Free(MemoryKind kind, std::byte* memory, Queue queue) override;
   absl::StatusOr<Queue> CreateQueue() override;
@@ -61,6 +70,7 @@ class HostRuntime final : public Runtime {
   absl::Status Launch(Kernel kernel, const Grid& grid, const void* launch, Queue queue) override;
   absl::Status Record(Event event, Queue queue) override;
   absl::Status Hold(Queue queue, Event event) override;
+  absl::StatusOr<bool> Poll(Event event) override;
   absl::Status Wait(Event event) override;
   absl::Status Wait(Queue queue) override;
   absl::Status Fetch(std::byte* to, const std::byte* from, int64_t bytes) override;
@@ -89,10 +99,14 @@ class HostRuntime final : public Runtime {
   bool struck_ = false;
   bool dead_ = false;
   bool corrupt_ = false;
+  bool slow_ = false;
   int64_t launches_ = 0;
+  int64_t copies_ = 0;
+  int64_t allocations_ = 0;
   int64_t handles_ = 0;
   int64_t used_bytes_ = 0;
-  std::map<std::byte*, int64_t> blocks_;
+  // The bytes that each takes of the GPU's memory.
+  std::map<const std::byte*, int64_t> blocks_;
 };
 
 }  // namespace sumac::cuda

@@ -9,6 +9,7 @@
 #include "core/reference/reference.h"
 #include "tests/core/cuda/gpu_test.h"
 #include "tests/core/cuda/host_runtime.h"
+#include "tests/core/run_as.h"
 #include "tests/status_matchers.h"
 
 namespace sumac::cuda {
@@ -47,8 +48,9 @@ class Placement : public testing::Test {
  protected:
   absl::Status Start(int gpus, CudaMode mode = CudaMode::kAuto, int corrupt = -1) {
     Engine::GpuBackends backends;
+    const auto of_all = std::make_shared<Fault>();
     for (int index = 0; index < gpus; ++index) {
-      auto runtime = std::make_unique<HostRuntime>(index);
+      auto runtime = std::make_unique<HostRuntime>(index, int64_t{8} << 30, of_all);
       if (index == corrupt) runtime->Corrupt();
       runtimes_.push_back(runtime.get());
       backends.push_back(
@@ -119,6 +121,38 @@ TEST_F(Placement, UsesAGpuWhileTheCpuIsBusyAndFallsBackWhenItFails) {
   EXPECT_THAT(engine_->OpenStream(PlanOf(small_), {Device::kCuda}), down);
   EXPECT_THAT(engine_->OpenGpuUpload(small_.spec), down);
   EXPECT_THAT(engine_->Reduce(PlanOf(small_), stored), down);
+}
+
+TEST_F(Placement, SendsASweepToAnIdleGpuAndRunsItAgainIfThatFails) {
+  ASSERT_OK(Start(1));
+  Case problem = Ones(1 << 20);
+  problem.reduction.absolute = true;
+  Swamp(Device::kCpu);
+  const auto device = [&] {
+    return DeviceOf(problem, RunAs(*engine_, problem, reference::kStored, 1));
+  };
+  EXPECT_EQ(device(), Device::kCuda);
+  runtimes_[0]->FailAfter(8);
+  EXPECT_EQ(device(), Device::kCpu);
+  EXPECT_FALSE(engine_->gpus()[0].up);
+}
+
+TEST_F(Placement, AnErrorThatEndsCudaTakesAllGpusDownAndAnyOtherOnlyItsOwn) {
+  ASSERT_OK(Start(3));
+  runtimes_[0]->Fail("a copy failed").IgnoreError();
+  EXPECT_EQ(DeviceOf(small_, Send(small_, Device::kCuda)), Device::kCuda);
+  EXPECT_EQ(engine_->WhyNoGpu(), "");
+  runtimes_[1]->FailAll("a kernel crashed").IgnoreError();
+  EXPECT_THAT(engine_->gpus()[2].fault, testing::HasSubstr("is down: on GPU 1, a kernel crashed"));
+  EXPECT_THAT(engine_->WhyNoGpu(), testing::HasSubstr("a copy failed"));
+  EXPECT_THAT(Send(small_, Device::kCuda), Fails(kFailedPrecondition, "is down"));
+}
+
+TEST(OldDriver, IsExplainedWithTheReleaseThatWouldDo) {
+  EXPECT_EQ(OldDriverError(12040, 13000).message(),
+            "the NVIDIA driver is for CUDA 12.4, and this build needs one for CUDA 13, which is "
+            "release 580 or later");
+  EXPECT_THAT(OldDriverError(0, 12080), Fails(kFailedPrecondition, "no NVIDIA driver"));
 }
 
 TEST_F(Placement, SpreadsWorkAndTensorsOverTheGpusThatPassedTheirCheck) {

@@ -17,9 +17,7 @@ TEST_P(GpuStatesTest, PartsMergeToTheAnswerOfTheWhole) {
   constexpr std::array kDevices = {Device::kCuda, Device::kCuda, Device::kCpu};
   reference::Random random(17);
   for (const DType dtype : kKnownDTypes) {
-    Engine::GpuBackends gpus;
-    gpus.push_back(MakeGpu(RandomTuning(random)));
-    const auto engine = Engine::Create({.threads = 2}, std::move(gpus)).value();
+    const auto engine = EngineWith(MakeGpu(RandomTuning(random)), /*checked=*/false);
     for (int i = 0; i < 8; ++i) {
       const reference::Case problem =
           reference::RandomCase(random, dtype, reference::RandomShape(random, 600));

@@ -5,12 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status_macros.h"
-#include "core/engine/await.h"
 #include "core/reference/elements.h"
 #include "core/reference/reference.h"
 #include "gtest/gtest.h"
-#include "tests/core/chunks_in_memory.h"
+#include "tests/core/run_as.h"
 #include "tests/core/run_case.h"
 #include "tests/core/run_in_parts.h"
 #include "tests/core/simd_targets.h"
@@ -19,69 +17,13 @@
 namespace sumac::reference {
 namespace {
 
-enum Form : uint8_t { kStored, kSent, kChunked, kJoined, kFortran, kSequential, kStreamed };
-
-Block ChunkedBlock(const TensorSpec& spec, std::span<const std::byte> data, Random& random) {
-  Shape chunk = spec.shape;
-  for (int64_t& size : chunk)
-    size = Between(random, size / 12 + 1, OneIn(random, 2) ? size / 3 + 1 : size + 1);
-  return {.spec = spec, .chunks = std::make_shared<ChunksInMemory>(spec, data, chunk)};
-}
-
-Block BlockOf(Form form, const TensorSpec& spec, const std::vector<std::byte>& data,
-              Random& random) {
-  if (form == kJoined && !spec.shape.empty() && spec.elements() > 0) {
-    const int64_t axis = Between(random, 0, std::ssize(spec.shape) - 1);
-    Box before = {Shape(spec.shape.size()), spec.shape};
-    Box after = before;
-    after.origin[axis] = before.shape[axis] = Between(random, 0, spec.shape[axis]);
-    after.shape[axis] -= before.shape[axis];
-    const Block flat = CopyOut(spec, data, after, false);
-    const int64_t bytes = flat.spec.bytes();
-    return Join({CopyOut(spec, data, before, false),
-                 ChunkedBlock(flat.spec, std::span(flat.source->Peek(0, bytes), bytes), random)},
-                axis, false)
-        .value();
-  }
-  if (form == kSent) {
-    return {.spec = spec,
-            .source = std::make_shared<CordSource>(RandomlyCut(random, data)),
-            .sent = true};
-  }
-  if (form == kChunked) return ChunkedBlock(spec, data, random);
-  if (form == kSequential) return {spec, SequentialSourceOf(data)};
-  if (form == kStreamed) return {spec};
-  return CopyOut(spec, data, {Shape(spec.shape.size()), spec.shape}, form == kFortran);
-}
-
-// The same seed gives the same chunks.
-absl::StatusOr<Outcome> Sweep(Engine& engine, const Case& problem, Form form, uint64_t seed) {
-  Random random(seed);
-  Query query = {.reduction = problem.reduction};
-  for (const Role role : kRoles) {
-    const std::optional<Case::Operand>& operand = problem.operands[role];
-    if (!operand) continue;
-    const auto lies =
-        static_cast<Form>(Between(random, kStored, OneIn(random, 2) ? kStored : kSequential));
-    query.operands[role] = {BlockOf(lies, operand->spec, operand->data, random)};
-  }
-  ABSL_ASSIGN_OR_RETURN(ResolvedQuery resolved,
-                        Resolve(BlockOf(form, problem.spec, problem.data, random), query));
-  if (form == kStreamed) {
-    ABSL_ASSIGN_OR_RETURN(const auto stream, engine.OpenStream(std::move(resolved), {}));
-    return PushAll(*stream, problem.data, random);
-  }
-  return Await<Outcome>(
-      [&](Done done) { engine.Submit(std::move(resolved), {}, std::move(done)); });
-}
-
 class SweepTest : public testing::Test {
  protected:
   void Check(const Case& problem, const Expected& expected, Form form) {
     const uint64_t seed = random_();
-    const auto outcome = Sweep(*alone_, problem, form, seed);
+    const auto outcome = RunAs(*alone_, problem, form, seed);
     EXPECT_OK(Compare(expected, outcome)) << "form " << +form << ": " << problem.Describe();
-    EXPECT_OK(CompareBits(outcome, Sweep(*several_, problem, form, seed)))
+    EXPECT_OK(CompareBits(outcome, RunAs(*several_, problem, form, seed)))
         << "form " << +form << ": " << problem.Describe();
   }
 
@@ -107,7 +49,7 @@ TEST_P(DTypeSweepTest, RandomOptionsMatchTheReference) {
     const Case problem = RandomSweep(random_, GetParam(), RandomShape(random_, most));
     const Expected expected = Solve(problem);
     ForEachTarget([&] {
-      EXPECT_OK(Compare(expected, Sweep(*alone_, problem, kStored, i))) << problem.Describe();
+      EXPECT_OK(Compare(expected, RunAs(*alone_, problem, kStored, i))) << problem.Describe();
     });
     Check(problem, expected, static_cast<Form>(Between(random_, kSent, kStreamed)));
   }
@@ -117,16 +59,11 @@ TEST_P(DTypeSweepTest, MergedStatesMatchTheReference) {
   random_.seed(100 + static_cast<int>(GetParam()));
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
-    Case problem = RandomSweep(random_, GetParam(), RandomShape(random_, 400));
-    if (Reduction& reduction = problem.reduction; !reduction.q.empty()) {
-      reduction.relative_error = 0.1;
-      reduction.method = QuantileMethod::kLower;
-      // Each output has thousands of buckets.
-      if (Elements(problem).outputs() * reduction.group_count.value_or(1) > 24) continue;
-    }
+    const std::optional<Case> problem = RandomSweepWithState(random_, GetParam());
+    if (!problem) continue;
     const Device cpu = Device::kCpu;
-    EXPECT_OK(Compare(Solve(problem), RunInParts(*several_, problem, {&cpu, 1}, random_)))
-        << problem.Describe();
+    EXPECT_OK(Compare(Solve(*problem), RunInParts(*several_, *problem, {&cpu, 1}, random_)))
+        << problem->Describe();
   }
 }
 
