@@ -85,7 +85,8 @@ class Checker {
                     .absolute = true,
                     .group_count = 6,
                     .bins = {0, 1, 2.5, 7}}};
-    query.operands.fill(OperandQuery{BlockIn(operand, of_operands)});
+    for (const Role role : kRoles)
+      query.operands[role].emplace().block = BlockIn(operand, of_operands);
     ABSL_RETURN_IF_ERROR(Check(block, std::move(query)));
     return Check(
         block,

@@ -228,10 +228,13 @@ TEST(Client, ReducesWhatItMadeEmptyWhereItLies) {
     const SharedTensor x = client.Empty({DType::kInt64, {kMillion, 2}}).value();
     ASSERT_EQ(x.shared, shared);
     std::ranges::copy(std::as_bytes(std::span<const int64_t>(Iota(2 * kMillion))), x.bytes.begin());
-    EXPECT_EQ(NumbersOf(client.Reduce({.input = x.view, .reduction = kSum})), Numbers{SumBelow(2 * kMillion)});
-    EXPECT_EQ(NumbersOf(client.Reduce({.input = x.view, .slices = {{}, {.stop = 1}}, .reduction = kSum})),
-              Numbers{2 * SumBelow(kMillion)});
-    const Numbers rows = NumbersOf(client.Reduce({.input = x.view, .reduction = {.ops = {Op::kSum}, .axes = {1}}}));
+    EXPECT_EQ(NumbersOf(client.Reduce({.input = x.view, .reduction = kSum})),
+              Numbers{SumBelow(2 * kMillion)});
+    EXPECT_EQ(
+        NumbersOf(client.Reduce({.input = x.view, .slices = {{}, {.stop = 1}}, .reduction = kSum})),
+        Numbers{2 * SumBelow(kMillion)});
+    const Numbers rows =
+        NumbersOf(client.Reduce({.input = x.view, .reduction = {.ops = {Op::kSum}, .axes = {1}}}));
     ASSERT_EQ(rows.size(), kMillion);
     EXPECT_EQ(rows.back(), 4 * kMillion - 3);
     ASSERT_TRUE(server.WaitUntilIdle());

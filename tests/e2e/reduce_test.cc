@@ -225,7 +225,8 @@ TEST(ReduceBatch, ItemsOfOneSizeEachGetTheirOwnAnswer) {
     const v1::ReduceBatchItem& item = answers->items(i);
     ASSERT_EQ(item.code(), static_cast<int>(alone.status().code())) << i;
     if (!alone.ok()) continue;
-    EXPECT_EQ(item.response().results(0).SerializeAsString(), alone->results(0).SerializeAsString()) << i;
+    EXPECT_EQ(item.response().results(0).SerializeAsString(), alone->results(0).SerializeAsString())
+        << i;
   }
   server.ExpectWell();
 }

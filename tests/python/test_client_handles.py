@@ -116,6 +116,26 @@ def test_a_batch_answers_in_order_whatever_its_size(client, handle):
     assert client.batch([]) == []
 
 
+def test_like_requests_of_a_batch_get_what_each_would_alone(client):
+    x = np.arange(24.0).reshape(2, 3, 4) ** 2
+    arrays = [x, x + 1, np.asfortranarray(x), x[::-1], x.astype(">f8"), x.astype(">f8") * 2]
+    arrays += [x.astype(">f8"), x[:0], x[:0], np.array(3), np.array(4), x > 9, x > 99]
+    for ops, axis, options in [
+        ("sum", None, {}),
+        (["min", "mean"], None, {"keepdims": True}),
+        (["sum", "sum"], None, {"dtype": "float16"}),
+        ("quantile", -1, {"q": 1}),
+    ]:
+        answers = client.batch(sumac.Request(each, ops, axis, **options) for each in arrays * 2)
+        for each, answer in zip(arrays * 2, answers, strict=True):
+            alone = client.reduce(each, ops, axis, **options)
+            assert list(answer) == list(alone)
+            for op, result in answer.items():
+                assert type(result) is type(alone[op])
+                assert result.ndim == 0 or result.flags.writeable
+                np.testing.assert_array_equal(result, alone[op], strict=True)
+
+
 def test_requests_of_a_batch_fail_alone(client):
     requests = [sumac.Request(x, ["sum"]) for x in ([1], [2**62] * 2, np.full(10**6, 2**62), [4])]
     first, second, third, fourth = client.try_batch(requests)

@@ -27,8 +27,6 @@ from sumac._types import Array
 # A larger batch saves no more overhead, and holds more memory on both sides.
 _BATCH_BYTES = 4 << 20
 _BATCH_ITEMS = 4096
-# What a batch item or one of its results takes beside its shape and elements.
-_ITEM_BYTES = 32
 
 
 def _ignore(progress: Progress) -> None:
@@ -125,13 +123,16 @@ class Call(Rpcs):
         answers: list[Results | SumacError] = []
         group: list[Request] = []
         group_bytes = 0
+        # The most that an item, and that a group, is known to have room for.
+        fitting = room = 0
         for request in requests:
-            # Each result of the reply repeats about as much as the request says of the input.
-            head = request._message.ByteSize() + _ITEM_BYTES
-            size = request._bytes + head * (len(request._ops) + 1)
-            final = not request._lacks_range and request._where_to_fetch is None
-            small = final and await self._fits_one_message(request._bytes)
-            room = await self._room(min(group_bytes + size, _BATCH_BYTES))
+            size = request._item_bytes
+            small = not request._lacks_range and request._where_to_fetch is None
+            if small and request._bytes > fitting:
+                small = await self._fits_one_message(request._bytes)
+                fitting = request._bytes if small else fitting
+            if group_bytes + size > room:
+                room = await self._room(min(2 * (group_bytes + size), _BATCH_BYTES))
             if not small or group_bytes + size > room or len(group) == _BATCH_ITEMS:
                 answers += await self._send_group(group)
                 group, group_bytes = [], 0
@@ -151,11 +152,11 @@ class Call(Rpcs):
     async def _send_group(self, group: list[Request]) -> list[Results | SumacError]:
         if not group:
             return []
-        batch = pb.ReduceBatchRequest(requests=[request._message for request in group])
-        for request, message in zip(group, batch.requests, strict=True):
-            add_elements(request._arrays, message)
+        parts: list[bytes] = []
+        for request in group:
+            request._add_to_batch(parts)
         try:
-            reply = await self.unary("ReduceBatch", batch, pb.ReduceBatchResponse)
+            reply = await self.unary("ReduceBatch", b"".join(parts), pb.ReduceBatchResponse)
         except ResourceExhaustedError:
             return [await self._alone(request) for request in group]
         items, phases = reply.items, phases_from_wire(reply.phases)
@@ -166,7 +167,7 @@ class Call(Rpcs):
             try:
                 if item.code:
                     raise error_for(item.code, item.message)
-                results = request._results(item.response)
+                results = request._results_in_batch(item.response)
                 results.phases = phases
                 answers.append(results)
             except (ResourceExhaustedError, UnavailableError):

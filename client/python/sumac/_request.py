@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Self, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from sumac._operands import (
 )
 from sumac._options import Input, Options, check_names, op_names, options_to_wire, real_numbers
 from sumac._results import Result, Results, results_from_wire
+from sumac._templates import Template, find_template, keep_template, likeness_of
 from sumac._types import Array, Axis, Shape
 
 # Beyond this, transposing an input costs more than sending it. Smaller ones go row-major, and so
@@ -33,31 +34,8 @@ from sumac._types import Array, Axis, Shape
 _TRANSPOSE_BYTES = 1 << 20
 # Stands for a size that only the server knows. Such a reply is streamed.
 UNKNOWN_SIZE = 1 << 62
-
-# Checking a small request takes far longer than answering it, and most are like an earlier one. So
-# these hold all of a request but its elements, by `_likeness`.
-_MOST_TEMPLATES = 1024
-_templates: dict[Hashable, dict[str, Any]] = {}
-_PLAIN_TYPES = frozenset([str, int, bool, type(None)])
-# Even a plain value of the others becomes an array.
-_NO_ARRAYS = Options.__optional_keys__ - {*ROLES, "bins"}
-
-
-def _likeness(x: object, ops: object, axis: object, options: Mapping[str, object]) -> Hashable:
-    """Equal for requests that differ only in their elements. None if that is not quickly told."""
-    if type(x) is not np.ndarray or x.nbytes > _TRANSPOSE_BYTES or x.dtype.hasobject:
-        return None
-    values = (
-        *(ops if type(ops) is list or type(ops) is tuple else [ops]),
-        *(axis if type(axis) is list or type(axis) is tuple else [axis]),
-        *options.values(),
-    )
-    # True equals 1, and yet is no axis.
-    types = tuple(map(type, values))
-    if not _PLAIN_TYPES.issuperset(types) or not _NO_ARRAYS.issuperset(options):
-        return None
-    count = len(ops) if type(ops) is list or type(ops) is tuple else -1
-    return x.dtype, x.shape, values, types, count, type(axis), tuple(options)
+# What a batch item or one of its results takes beside its shape and elements.
+_ITEM_BYTES = 32
 
 
 class Request:
@@ -66,13 +44,18 @@ class Request:
     It refers to the input's memory, and copies none.
     """
 
+    _template: Template | None
+
     def __init__(
         self, x: Input, ops: str | Iterable[str], axis: Axis = None, **options: Unpack[Options]
     ) -> None:
-        likeness = _likeness(x, ops, axis, options) if type(self) is Request else None
-        if (template := _templates.get(likeness)) is not None:
-            vars(self).update(template, _source=x, _arrays={None: x})
-            return
+        likeness = None
+        if type(x) is np.ndarray and x.nbytes <= _TRANSPOSE_BYTES and type(self) is Request:
+            likeness = likeness_of(x, ops, axis, options)
+            if (template := find_template(likeness)) is not None:
+                self.__dict__ = attributes = template.attributes.copy()
+                attributes["_source"], attributes["_arrays"] = x, {None: x}
+                return
         check_names(options, Options.__optional_keys__)
         self._ops = op_names(ops)
         self._source = source = as_source(x)
@@ -80,9 +63,8 @@ class Request:
         self._axes = axes_of(axis, options.get("windows"), source.ndim, dims)
         self._build(options)
         if likeness is not None:
-            if len(_templates) >= _MOST_TEMPLATES:
-                _templates.clear()
-            _templates[likeness] = vars(self) | {"_source": None, "_arrays": None}
+            self._template = Template(vars(self), self._message, self._arrays[None].nbytes)
+            keep_template(likeness, self._template)
 
     def _with(self, **changes: Unpack[Options]) -> Self:
         changed = copy.copy(self)
@@ -91,6 +73,7 @@ class Request:
 
     def _build(self, options: Options) -> None:
         self._options = options
+        self._template = None
         self._message = options_to_wire(self._ops, options)
         # The server keeps the reduced axes, so that `_results` can undo any order of them.
         self._message.keep_dims = True
@@ -124,6 +107,9 @@ class Request:
         # A bound.
         self._result_bytes = self._count_results() * widest
         self._bytes = self._bytes_with(sum(array.nbytes for array in self._arrays.values()))
+        # The same in a batch, where each result repeats about what the request says of the input.
+        head = self._message.ByteSize() + _ITEM_BYTES
+        self._item_bytes = self._bytes + head * (len(self._ops) + 1)
         # By op and the shape in the reply: the order of axes, and the shape, that the caller gets.
         self._layouts: dict[tuple[str, Shape], tuple[list[int], Shape]] = {}
 
@@ -202,6 +188,24 @@ class Request:
         for op in self._ops:
             results[op] = self._in_callers_shape(op, results[op])
         results.edges = self._edges
+        return results
+
+    def _add_to_batch(self, parts: list[bytes]) -> None:
+        """The parts of all requests, joined, are a ReduceBatchRequest."""
+        if (template := self._template) is not None:
+            data = _arrays.little_endian(self._arrays[None]).tobytes()
+            if len(data) == template.size:
+                parts += template.item_head, data
+                return
+        batch = pb.ReduceBatchRequest(requests=[self._message])
+        add_elements(self._arrays, batch.requests[0])
+        parts.append(batch.SerializeToString())
+
+    def _results_in_batch(self, response: pb.ReduceResponse) -> Results:
+        if (template := self._template) is None:
+            return self._results(response)
+        if (results := template.results(response)) is None:
+            template.learn(results := self._results(response))
         return results
 
     def _in_callers_shape(self, op: str, array: Array) -> Result:

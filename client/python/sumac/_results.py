@@ -48,16 +48,22 @@ class Results(dict[str, Result]):
         raise KeyError(op)
 
 
+def results_of_work(response: pb.ReduceResponse) -> Results:
+    """What the reply says of the work, and no answers yet."""
+    results = Results()
+    results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
+    results.queue_seconds = response.queue_seconds
+    results.compute_seconds = response.compute_seconds
+    return results
+
+
 def results_from_wire(
     names: Sequence[str], response: pb.ReduceResponse, data: Sequence[Array] | None
 ) -> Results:
     """Arrays in the reply's shapes. `data` holds each result's bytes, if they came in a stream."""
     if len(response.results) != len(names):
         raise bad_reply(f"has {len(response.results)} results for {len(names)} ops")
-    results = Results()
-    results.device = _types.DEVICE_NAMES.get(response.device, "unknown")
-    results.queue_seconds = response.queue_seconds
-    results.compute_seconds = response.compute_seconds
+    results = results_of_work(response)
     if response.HasField("phases"):
         results.phases = phases_from_wire(response.phases)
     for i, (name, tensor) in enumerate(zip(names, response.results, strict=True)):

@@ -12,9 +12,10 @@ from sumac._regions import Region
 from sumac._streams import Messages
 from sumac._types import Array
 
-# Copying this much takes several times as long as sending its message.
-_SLOT_BYTES = 4 << 20
-_SLOTS = 4
+# Copying this much takes several times as long as sending its message, and both slots stay in the
+# cache that the cores share.
+_SLOT_BYTES = 6 << 20
+_SLOTS = 2
 # After the slots comes a byte for each, which is 0 while the server may be reading that slot.
 _FLAGS_AT = _SLOTS * _SLOT_BYTES
 RING_BYTES = _FLAGS_AT + _SLOTS

@@ -126,8 +126,10 @@ class Rpcs:
             await self._transport.sleep(pause)
             retry += 1
 
-    async def unary(self, rpc: str, request: Message, reply: type[M], harmless: bool = True) -> M:
-        data = request.SerializeToString()
+    async def unary(
+        self, rpc: str, request: Message | bytes, reply: type[M], harmless: bool = True
+    ) -> M:
+        data = request if isinstance(request, bytes) else request.SerializeToString()
         return reply.FromString(
             await self._retry(
                 lambda: self._transport.unary(rpc, data, self._time_left()), lambda: harmless

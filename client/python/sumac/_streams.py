@@ -44,9 +44,14 @@ def _read_varint(message: bytes, at: int) -> tuple[int, int]:
 # three times.
 
 
+def field_head(number: int, size: int) -> bytes:
+    """What stands before the `size` bytes of a field that holds bytes or a message."""
+    return _varint(number << 3 | _LENGTH_DELIMITED) + _varint(size)
+
+
 def _with_data(message: Message, *pieces: memoryview) -> bytes:
-    tag = _varint(message.DESCRIPTOR.fields_by_name["data"].number << 3 | _LENGTH_DELIMITED)
-    return b"".join((message.SerializeToString(), tag, _varint(sum(map(len, pieces))), *pieces))
+    head = field_head(message.DESCRIPTOR.fields_by_name["data"].number, sum(map(len, pieces)))
+    return b"".join((message.SerializeToString(), head, *pieces))
 
 
 def _result_piece(reply: bytes) -> tuple[int, memoryview]:
