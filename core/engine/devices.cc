@@ -162,7 +162,7 @@ void Devices::Submit(ResolvedQuery&& query, const JobOptions& options, Done done
     return std::move(done)(gpu.status());
   }
   if (*gpu != nullptr && options.device == Device::kAny) {
-    done = WithFallback(**gpu, query, options.stop, std::move(done));
+    done = WithFallback((*gpu)->backend->runtime(), query, options.stop, std::move(done));
   }
   Run(*gpu, std::move(query), options.stop, std::move(done));
 }
@@ -200,11 +200,11 @@ void Devices::RunOnCpu(ResolvedQuery&& query, std::shared_ptr<const StopSignal> 
   std::move(done)(std::move(empty));
 }
 
-Done Devices::WithFallback(const Gpu& gpu, ResolvedQuery query,
+Done Devices::WithFallback(const cuda::Runtime& gpu, ResolvedQuery query,
                            std::shared_ptr<const StopSignal> stop, Done done) {
   return [this, &gpu, query = std::move(query), stop = std::move(stop),
           done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
-    if (!outcome.ok() && (!gpu.up() || absl::IsResourceExhausted(outcome.status()))) {
+    if (!outcome.ok() && (!gpu.fault().ok() || absl::IsResourceExhausted(outcome.status()))) {
       return RunOnCpu(std::move(query), std::move(stop), std::move(done));
     }
     query = {};

@@ -7,5 +7,5 @@ sumac_library(sumac_states
   DEPS sumac_state_format sumac_sweep)
 if(NOT SUMAC_SANITIZE)
   # Its loops wait for memory once they are vectorized.
-  set_source_files_properties(weighted_sums.cc PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(weighted_sums.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 endif()

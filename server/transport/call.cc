@@ -205,8 +205,7 @@ void Call::OffloadInParallel(int64_t count, absl::AnyInvocable<absl::Status(int6
   auto then = Resume([step = std::move(step)](absl::Status worked) mutable {
     return worked.ok() ? step() : worked;
   });
-  const std::shared_ptr<ParallelTurns> turns(
-      new ParallelTurns{count, std::move(turn), std::move(then)});
+  const auto turns = std::make_shared<ParallelTurns>(count, std::move(turn), std::move(then));
   for (int64_t i = std::min<int64_t>(count, runtime_.engine->threads()); i > 0; --i) {
     runtime_.engine->PostTurns([turns] { return turns->TakeNext(); });
   }

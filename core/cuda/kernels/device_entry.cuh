@@ -42,9 +42,9 @@ inline constexpr uint32_t kResidentThreads = 1024;
 #endif
 
 template <class Body>
-inline constexpr uint32_t kResidentBlocks = Body::kResident * Body::kThreads <= kResidentThreads
-                                                ? Body::kResident
-                                                : kResidentThreads / Body::kThreads;
+inline constexpr uint32_t kResidentBlocks =
+    Body::kResident * Body::kThreads <= kResidentThreads ? Body::kResident
+                                                         : kResidentThreads / Body::kThreads;
 
 template <class Body>
 __global__ void __launch_bounds__(Body::kThreads, kResidentBlocks<Body>)
