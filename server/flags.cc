@@ -223,7 +223,7 @@ absl::StatusOr<std::optional<Flags>> ParseFlags(int argc, const char* const* arg
     app.exit(answer);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(error.what());
+    return absl::InvalidArgumentError(absl::StripPrefix(error.what(), app.get_name() + ": "));
   }
 
   if (flags.tls_cert.empty() != flags.tls_key.empty()) {

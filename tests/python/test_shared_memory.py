@@ -247,6 +247,8 @@ def test_a_private_server_takes_flags_and_ends_with_its_client(tmp_path):
     assert not os.path.exists(info.shared_memory)
     with pytest.raises(sumac.InvalidArgumentError, match="--threads"):
         sumac.serve(threads=0)
+    with pytest.raises(sumac.InvalidArgumentError, match=r"^sumac-server: The .* --colour=1$"):
+        sumac.serve(colour=1)
     with pytest.raises(sumac.UnavailableError, match="data root"):
         sumac.serve(data_root=tmp_path / "absent")
 
