@@ -61,8 +61,8 @@ class Devices {
   void Run(Gpu* gpu, ResolvedQuery&& query, std::shared_ptr<const StopSignal> stop, Done done);
   void RunOnCpu(ResolvedQuery&& query, std::shared_ptr<const StopSignal> stop, Done done);
   // Wraps `done` so that the job runs again on the CPU if `gpu` fails or runs out of memory.
-  Done WithFallback(const cuda::Runtime& gpu, ResolvedQuery query, std::shared_ptr<const StopSignal> stop,
-                    Done done);
+  Done WithFallback(const cuda::Runtime& gpu, ResolvedQuery query,
+                    std::shared_ptr<const StopSignal> stop, Done done);
   RunQuery RunnerFor(Gpu* gpu);
 
   Rates cpu_rates_;
