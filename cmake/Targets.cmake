@@ -57,6 +57,10 @@ function(sumac_precompile target grpc test)
   target_link_libraries(${target} PRIVATE ${deps})
   target_compile_options(${target} PRIVATE ${options})
   target_precompile_headers(${target} REUSE_FROM ${pch})
+  if(SUMAC_SANITIZE)
+    # Most of a file's time goes into instrumenting library code that its neighbours use too.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
 endfunction()
 
 # sumac_library(NAME [GRPC] [TEST] [NO_PCH] SOURCES files... DEPS targets...)

@@ -30,6 +30,8 @@ add_custom_command(
           --cpp_out=. ${protos}
   DEPENDS ${protos}
   VERBATIM)
+# Generated files share the names of their tables.
+set_source_files_properties(health.pb.cc ${generated} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 sumac_library(sumac_server GRPC
   SOURCES ${generated} housekeeper.cc runtime.cc server.cc

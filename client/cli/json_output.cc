@@ -28,7 +28,7 @@ void AddSpec(const TensorSpec& spec, Json& json) {
   json["quantization"]["zero_point"] = spec.quantization->zero_point;
 }
 
-Json Figure(const std::optional<Tensor>& scalar) {
+Json FigureJson(const std::optional<Tensor>& scalar) {
   if (!scalar) return nullptr;
   std::ostringstream text;
   WriteJsonValues(*scalar, text);
@@ -47,7 +47,7 @@ Json StatsJson(const StatsRow& row, const StatsTable& table) {
     return json;
   }
   for (size_t i = 0; i < table.columns.size(); ++i)
-    json[table.columns[i].name] = Figure(row.figures[i]);
+    json[table.columns[i].name] = FigureJson(row.figures[i]);
   json["count_nonfinite"] = row.count_nonfinite ? Json(*row.count_nonfinite) : Json();
   if (row.count_missing) json["count_missing"] = *row.count_missing;
   json["nonfinite"] = row.nonfinite;

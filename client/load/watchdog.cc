@@ -8,7 +8,7 @@
 namespace sumac::load {
 namespace {
 
-constexpr auto kLookEvery = std::chrono::milliseconds(100);
+constexpr auto kWatchEvery = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void Watchdog::Patrol(const std::stop_token& stop) {
   std::vector<std::weak_ptr<Watched>> all;
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
-    stopping_.wait_for(lock, stop, kLookEvery, [] { return false; });
+    stopping_.wait_for(lock, stop, kWatchEvery, [] { return false; });
     auto arrivals = std::exchange(arrivals_, {});
     lock.unlock();
     std::ranges::move(arrivals, std::back_inserter(all));

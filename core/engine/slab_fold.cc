@@ -19,7 +19,7 @@ namespace sumac {
 namespace {
 
 // No patch of any tiling has more outputs than fit in this.
-constexpr int64_t kMostPatchBytes = 256 << 10;
+constexpr int64_t kMostSlabPatchBytes = 256 << 10;
 
 // For each of a plan's states, where those of a run of outputs begin.
 using States = absl::InlinedVector<std::byte*, 4>;
@@ -253,7 +253,7 @@ int64_t SlabFoldMemory(const ResolvedQuery& query, int64_t slabs) {
     one_pile &= own == plan.outputs;
   }
   // The last slabs along an axis are tiled in their own way, so this is a bound.
-  const int64_t patch_outputs = std::min(outputs, kMostPatchBytes / SizeOf(plan.dtype()));
+  const int64_t patch_outputs = std::min(outputs, kMostSlabPatchBytes / SizeOf(plan.dtype()));
   const int64_t piles = !grid.has_tall_piles() ? 0 : one_pile ? 1 : slabs;
   return CappedSum(
       {plan.result_bytes(), grid.series_share_outputs() ? StateBytes(plan, plan.outputs) : 0,

@@ -35,7 +35,7 @@ int64_t Padded(int64_t size) { return size + (-size & 3); }
 // Some writers count the NUL after a text.
 std::string TextIn(std::string_view bytes) { return AsUtf8(bytes.substr(0, bytes.find('\0'))); }
 
-struct Variable {
+struct ClassicVariable {
   std::string name;
   std::vector<uint32_t> dimensions;
   std::vector<Attribute> attributes;
@@ -43,20 +43,20 @@ struct Variable {
   int64_t begin = 0;
 };
 
-struct Header {
+struct ClassicHeader {
   // Negative if the writer did not know it.
   int64_t records = 0;
   // Each with its size, which is 0 for the unlimited one.
   std::vector<std::pair<std::string, int64_t>> dimensions;
-  std::vector<Variable> variables;
+  std::vector<ClassicVariable> variables;
   int64_t size = 0;
 
-  bool InRecords(const Variable& variable) const {
+  bool InRecords(const ClassicVariable& variable) const {
     return !variable.dimensions.empty() && dimensions[variable.dimensions[0]].second == 0;
   }
 
   // With one record.
-  TensorSpec SpecOf(const Variable& variable) const {
+  TensorSpec SpecOf(const ClassicVariable& variable) const {
     TensorSpec spec = {kTypes[variable.type - 1]};
     for (const uint32_t id : variable.dimensions) spec.shape.push_back(dimensions[id].second);
     if (InRecords(variable)) spec.shape[0] = 1;
@@ -68,11 +68,11 @@ class Parser {
  public:
   explicit Parser(const File& file) : file_(file), label_(FileLabel(file.path())) {}
 
-  absl::StatusOr<Header> Parse() {
+  absl::StatusOr<ClassicHeader> Parse() {
     ABSL_ASSIGN_OR_RETURN(const std::string_view magic, Take(4));
     count_bytes_ = magic[3] == 5 ? 8 : 4;
     const int offset_bytes = magic[3] == 1 ? 4 : 8;
-    Header header;
+    ClassicHeader header;
     ABSL_ASSIGN_OR_RETURN(const uint64_t records, Word(count_bytes_));
     header.records =
         count_bytes_ == 4 && records == UINT32_MAX ? -1 : static_cast<int64_t>(records);
@@ -86,7 +86,7 @@ class Parser {
     ABSL_RETURN_IF_ERROR(Attributes().status());
     ABSL_ASSIGN_OR_RETURN(const int64_t variables, List(kVariablesTag));
     for (int64_t i = 0; i < variables; ++i) {
-      Variable& variable = header.variables.emplace_back();
+      ClassicVariable& variable = header.variables.emplace_back();
       ABSL_ASSIGN_OR_RETURN(variable.name, Name());
       ABSL_ASSIGN_OR_RETURN(const int64_t rank, Count(count_bytes_));
       for (int64_t axis = 0; axis < rank; ++axis) {
@@ -199,12 +199,12 @@ struct Records {
   int64_t unread = 0;
 };
 
-absl::StatusOr<Records> RecordsOf(const Header& header, const File& file) {
+absl::StatusOr<Records> RecordsOf(const ClassicHeader& header, const File& file) {
   Records records = {header.records};
   int64_t begin = INT64_MAX;
   int64_t variables = 0;
   int64_t last = 0;
-  for (const Variable& variable : header.variables) {
+  for (const ClassicVariable& variable : header.variables) {
     if (!header.InRecords(variable)) continue;
     const TensorSpec spec = header.SpecOf(variable);
     if (!CheckSpec(spec).ok() || spec.bytes() > (INT64_MAX >> 1) - records.bytes) {
@@ -226,8 +226,9 @@ absl::StatusOr<Records> RecordsOf(const Header& header, const File& file) {
   return records;
 }
 
-absl::StatusOr<FileTensor> TensorOf(const Header& header, const Records& records,
-                                    Variable& variable, const std::shared_ptr<const File>& file) {
+absl::StatusOr<FileTensor> TensorOf(const ClassicHeader& header, const Records& records,
+                                    ClassicVariable& variable,
+                                    const std::shared_ptr<const File>& file) {
   const std::string label = TensorLabel(file->path(), variable.name);
   if (variable.type == kCharType)
     return Unreadable(label, "has the dtype char, which is not supported");
@@ -266,10 +267,10 @@ absl::StatusOr<FileTensor> TensorOf(const Header& header, const Records& records
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<TensorTable>> OpenNetcdf3(const std::shared_ptr<const File>& file) {
-  ABSL_ASSIGN_OR_RETURN(Header header, Parser(*file).Parse());
+  ABSL_ASSIGN_OR_RETURN(ClassicHeader header, Parser(*file).Parse());
   ABSL_ASSIGN_OR_RETURN(const Records records, RecordsOf(header, *file));
   TensorList list;
-  for (Variable& variable : header.variables) {
+  for (ClassicVariable& variable : header.variables) {
     ABSL_RETURN_IF_ERROR(
         list.Add(file->path(), variable.name, TensorOf(header, records, variable, file)));
   }

@@ -17,7 +17,7 @@ namespace sumac {
 namespace {
 
 // Version 1.0, padded so that the elements begin at a multiple of 64 bytes.
-std::string Header(DType dtype, const Shape& shape) {
+std::string HeaderText(DType dtype, const Shape& shape) {
   constexpr size_t kPreambleBytes = kNpyMagic.size() + 4;
   std::string text = absl::StrCat("{'descr': '", SizeOf(dtype) == 1 ? "|" : "<",
                                   NumpyTypeCode(dtype), "', 'fortran_order': False, 'shape': (",
@@ -39,7 +39,7 @@ std::string_view BytesOf(std::span<T> values) {
 absl::Status WriteNpy(const Tensor& tensor, OutputFile& file) {
   const DType dtype = tensor.spec.dtype;
   const bool widen = NumpyTypeCode(dtype).empty();
-  ABSL_RETURN_IF_ERROR(file.Write(Header(widen ? DType::kFloat32 : dtype, tensor.spec.shape)));
+  ABSL_RETURN_IF_ERROR(file.Write(HeaderText(widen ? DType::kFloat32 : dtype, tensor.spec.shape)));
   if (!widen) return file.Write(BytesOf(tensor.data.span()));
 
   constexpr size_t kBatchElements = 16 << 10;

@@ -28,7 +28,7 @@ bool Beats(const Number& a, const Number& b, bool least) {
 }
 
 // How a step along one axis moves the place among the outputs, or the row-major index of an arg.
-struct Axis {
+struct IndexedAxis {
   int64_t size = 1;
   int64_t output_step = 0;
   int64_t index_step = 0;
@@ -45,10 +45,10 @@ class Choice {
     int64_t indices = 1;
     for (size_t axis = axes_.size(); axis-- > 0;) {
       const int64_t size = asked_.input.shape[axis];
-      axes_[axis] = reduced[axis] ? Axis{size, 0, indices} : Axis{size, outputs, 0};
+      axes_[axis] = reduced[axis] ? IndexedAxis{size, 0, indices} : IndexedAxis{size, outputs, 0};
       (reduced[axis] ? indices : outputs) *= size;
     }
-    longest_step_ = std::exchange(axes_[longest], Axis()).index_step;
+    longest_step_ = std::exchange(axes_[longest], IndexedAxis()).index_step;
   }
 
   absl::Status operator()(std::vector<Tensor>& results) const {
@@ -77,7 +77,7 @@ class Choice {
           std::get<int64_t>(LoadNumber(DType::kInt64, args.data.data() + candidate * 8));
       int64_t output = 0;
       int64_t index = arg * longest_step_;
-      for (int64_t rest = candidate; const Axis& axis : axes_) {
+      for (int64_t rest = candidate; const IndexedAxis& axis : axes_) {
         output += rest % axis.size * axis.output_step;
         index += rest % axis.size * axis.index_step;
         rest /= axis.size;
@@ -101,7 +101,7 @@ class Choice {
 
   Plan asked_;
   // The longest has the size 1, as it has among the candidates.
-  std::vector<Axis> axes_;
+  std::vector<IndexedAxis> axes_;
   int64_t longest_step_ = 0;
   // Pairs of an extreme and its arg.
   std::vector<Op> first_ops_;

@@ -19,7 +19,7 @@ constexpr int64_t kStepBytes = 512 << 10;
 constexpr int64_t kSumBytes = sizeof(double);
 
 template <class... Parts>
-absl::Status Fault(const Parts&... parts) {
+absl::Status TotalFault(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
@@ -42,16 +42,16 @@ std::string Difference(StateQuery added, const StateQuery& kept) {
 }  // namespace
 
 absl::StatusOr<Addend> Addend::OfState(Buffer state) {
-  if (state.size() < kStatePrefixBytes) return Fault("is cut short");
+  if (state.size() < kStatePrefixBytes) return TotalFault("is cut short");
   ABSL_ASSIGN_OR_RETURN(const int64_t head_bytes,
                         StateHeadBytes(state.span().first(kStatePrefixBytes)));
-  if (state.size() < head_bytes) return Fault("is cut short");
+  if (state.size() < head_bytes) return TotalFault("is cut short");
   ABSL_ASSIGN_OR_RETURN(const StateHead head, ReadStateHead(state.span().first(head_bytes)));
   ABSL_ASSIGN_OR_RETURN(StateQuery query, StateQuery::FromJson(head.json));
   auto format = std::make_shared<const StateFormat>(std::move(query));
   if (format->plan().sweep == nullptr || format->size() != state.size() ||
       format->sections().front().start != head_bytes || head.reduced > kMostReducedInState) {
-    return Fault("is no state of an accumulator");
+    return TotalFault("is no state of an accumulator");
   }
   return Addend{
       {{DType::kUint8, {state.size()}}, std::move(state)}, std::move(format), head.reduced};
@@ -113,7 +113,7 @@ absl::StatusOr<RunningTotal> RunningTotal::For(const Addend& first, const Reduct
 absl::StatusOr<RunningTotal> RunningTotal::OfSavedSums(const TensorSpec& spec,
                                                        const Reduction& reduction, Buffer saved) {
   if (!TakesElements(spec, reduction) || saved.size() != BytesForElements(spec)) {
-    return Fault("has sums that do not suit its query");
+    return TotalFault("has sums that do not suit its query");
   }
   ABSL_ASSIGN_OR_RETURN(RunningTotal total, Plain(spec, reduction));
   total.bytes_ = std::move(saved);
@@ -130,7 +130,7 @@ absl::StatusOr<RunningTotal> RunningTotal::OfSavedState(Buffer saved) {
     const auto states =
         total.bytes_.span().subspan(section.start, section.count * section.state_size);
     if (!AdmitStates(*state.format, section, state.reduced, states)) {
-      return Fault("holds a value that no elements could have given");
+      return TotalFault("holds a value that no elements could have given");
     }
   }
   return total;
@@ -145,21 +145,22 @@ RunningTotal::Outputs RunningTotal::OutputsOf(int64_t step) const {
 
 absl::Status RunningTotal::CheckFits(const Addend& addend) const {
   if ((format_ == nullptr) != (addend.format == nullptr)) {
-    return Fault("differs from the first contribution's in its dtype, or in being decoded");
+    return TotalFault("differs from the first contribution's in its dtype, or in being decoded");
   }
   if (format_ == nullptr) {
     const TensorSpec& given = addend.tensor.spec;
     if (given == spec_) return absl::OkStatus();
-    return Fault("is ", DTypeName(given.dtype), ShapeText(given.shape),
-                 ", where the first contribution had ", DTypeName(spec_.dtype),
-                 ShapeText(spec_.shape));
+    return TotalFault("is ", DTypeName(given.dtype), ShapeText(given.shape),
+                      ", where the first contribution had ", DTypeName(spec_.dtype),
+                      ShapeText(spec_.shape));
   }
   if (addend.format->json() != format_->json()) {
     const std::string difference = Difference(addend.format->query(), format_->query());
-    if (!difference.empty()) return Fault("has ", difference, " as the first contribution had");
+    if (!difference.empty())
+      return TotalFault("has ", difference, " as the first contribution had");
   }
   if (addend.reduced <= kMostReducedInState - reduced_) return absl::OkStatus();
-  return Fault("makes more than ", kMostReducedInState, " elements for one result");
+  return TotalFault("makes more than ", kMostReducedInState, " elements for one result");
 }
 
 void RunningTotal::BeginAdding(const Addend& addend) {

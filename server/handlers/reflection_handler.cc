@@ -16,7 +16,7 @@ namespace reflection = grpc::reflection::v1;
 using google::protobuf::DescriptorPool;
 using google::protobuf::FileDescriptor;
 using Question = reflection::ServerReflectionRequest;
-using Answer = reflection::ServerReflectionResponse;
+using ReflectionReply = reflection::ServerReflectionResponse;
 
 constexpr const char* kServices[] = {"grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection",
                                      "inference.GRPCInferenceService", "sumac.v1.ReducerService"};
@@ -31,7 +31,7 @@ void AddFile(const FileDescriptor& file, reflection::FileDescriptorResponse& fil
 }
 
 // Gives whether the server has what was asked for. None of its messages has extensions.
-bool Find(const Question& question, Answer& answer) {
+bool Find(const Question& question, ReflectionReply& answer) {
   const DescriptorPool& pool = *DescriptorPool::generated_pool();
   if (question.has_list_services()) {
     for (const char* name : kServices) {
@@ -59,7 +59,7 @@ class ReflectionCall final : public Call {
   google::protobuf::Message& inbox() override { return question_; }
 
   absl::Status OnMessage() override {
-    Answer answer;
+    ReflectionReply answer;
     if (!Find(question_, answer)) {
       answer.mutable_error_response()->set_error_code(grpc::NOT_FOUND);
       answer.mutable_error_response()->set_error_message(

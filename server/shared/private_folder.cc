@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPattern = "sumac-private-XXXXXX";
 constexpr std::string_view kPrefix = kPattern.substr(0, kPattern.find('X'));
 // Time for a server to take the lock on a folder that it has just made.
-constexpr time_t kGraceSeconds = 2;
+constexpr time_t kFolderGraceSeconds = 2;
 
 Descriptor OpenFolder(const fs::path& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -35,7 +35,7 @@ bool IsAbandoned(const fs::path& path) {
   const Descriptor folder = OpenFolder(path);
   struct stat info{};
   return folder.valid() && fstat(folder.get(), &info) == 0 && info.st_uid == geteuid() &&
-         std::time(nullptr) - info.st_ctime >= kGraceSeconds &&
+         std::time(nullptr) - info.st_ctime >= kFolderGraceSeconds &&
          flock(folder.get(), LOCK_EX | LOCK_NB) == 0;
 }
 

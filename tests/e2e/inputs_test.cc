@@ -12,8 +12,6 @@ namespace {
 using ::testing::ElementsAre;
 using Stub = TestServer::Stub;
 
-constexpr auto kInvalid = StatusCode::kInvalidArgument;
-
 v1::Tensor OnesTensor(int64_t count) { return SumOfOnes(count).tensor(); }
 
 v1::ReduceRequest SumOfStored(std::string_view name) {

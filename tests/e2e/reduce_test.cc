@@ -12,8 +12,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Stub = TestServer::Stub;
 
-constexpr auto kInvalid = StatusCode::kInvalidArgument;
-
 TEST(Reduce, AnswersSeveralOpsInTheirOrder) {
   const TestServer server;
   v1::ReduceRequest request = SmallSum();

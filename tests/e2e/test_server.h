@@ -28,6 +28,7 @@ namespace sumac::e2e {
 using ::absl::StatusCode;
 
 inline constexpr int64_t kMiB = 1 << 20;
+inline constexpr auto kInvalid = StatusCode::kInvalidArgument;
 
 template <typename Message = v1::ReduceRequest>
 Message Text(std::string_view text) {

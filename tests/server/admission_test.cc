@@ -143,8 +143,6 @@ TEST(MemoryBudget, ManyThreadsNeverPassTheLimit) {
   EXPECT_EQ(budget.used(), 0);
 }
 
-constexpr int64_t kMiB = 1 << 20;
-
 struct TestReader : ReadGate::Reader {
   void OnAdmitted() override { admitted = true; }
   void OnTurnedAway(absl::Status why) override { refusal = std::move(why); }
@@ -168,17 +166,17 @@ class ReadGateTest : public ::testing::Test {
   }
 
   int returns_ = 0;
-  MemoryBudget budget_{512 * kMiB, 8};
+  MemoryBudget budget_{512 << 20, 8};
   Reservation memory_{budget_};
   ReadGate gate_{budget_,
-                 {.max_message_size = 128 * kMiB, .stream_window = kMiB, .max_waiters = 200}};
+                 {.max_message_size = 128 << 20, .stream_window = 1 << 20, .max_waiters = 200}};
   std::vector<std::shared_ptr<TestReader>> readers_;
 };
 
 TEST_F(ReadGateTest, APlaceShrinksToItsMessageAndPassesOn) {
   Enter(5);
   EXPECT_EQ(Admitted(), 3);
-  EXPECT_EQ(budget_.used(), 256 * kMiB);
+  EXPECT_EQ(budget_.used(), 256 << 20);
   EXPECT_TRUE(gate_.Leave(*readers_[0], 1000, memory_));
   EXPECT_EQ(memory_.bytes(), 1000);
   EXPECT_TRUE(readers_[3]->admitted && !readers_[4]->admitted);
@@ -188,7 +186,7 @@ TEST_F(ReadGateTest, APlaceShrinksToItsMessageAndPassesOn) {
 }
 
 TEST_F(ReadGateTest, ReadsOneAtATimeWhenTheBudgetIsFull) {
-  memory_.Overdraw(512 * kMiB);
+  memory_.Overdraw(512 << 20);
   Enter(2);
   EXPECT_EQ(Admitted(), 1);
 }
@@ -212,14 +210,14 @@ TEST_F(ReadGateTest, PassesManySilentCallersInAFewTicks) {
 TEST_F(ReadGateTest, IsSlowToLendWhileMessagesFillMemory) {
   Enter(10);
   for (int tick = 1; tick < 4; ++tick) {
-    Tick(Clock::now() + tick * ReadGate::kPatience, (300 + 2 * tick) * kMiB);
+    Tick(Clock::now() + tick * ReadGate::kPatience, int64_t{300 + 2 * tick} << 20);
   }
   EXPECT_EQ(Admitted(), 3);
 }
 
 TEST_F(ReadGateTest, ShedsTheYoungestFirst) {
   Enter(10);
-  gate_.Shed(2 * kMiB);
+  gate_.Shed(2 << 20);
   EXPECT_TRUE(readers_[7]->refusal.ok());
   EXPECT_THAT(readers_[8]->refusal, Fails(StatusCode::kUnavailable, "busy"));
   EXPECT_EQ(gate_.waiters(), 5);

@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kMostDocumentBytes = 8 << 20;
 constexpr size_t kMostNodes = 100'000;
 // A link may lead back up.
-constexpr int64_t kMostDepth = 32;
+constexpr int64_t kMostGroupDepth = 32;
 constexpr size_t kNodesAtOnce = 8;
 
 struct Document {
@@ -205,7 +205,8 @@ class ZarrFile final : public TensorFile {
 
   absl::Status TooManyError() const {
     return Unreadable(FileLabel(path_), "has over ", kMostNodes,
-                      " arrays and groups, or groups over ", kMostDepth, " deep; name one of them");
+                      " arrays and groups, or groups over ", kMostGroupDepth,
+                      " deep; name one of them");
   }
 
   // Visits the arrays under the top group, the shallower first. Gives false if `visit` does.
@@ -228,7 +229,7 @@ class ZarrFile final : public TensorFile {
         } else if (listed) {
           ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> more, NamesIn(node.name));
           names.insert(names.end(), more.begin(), more.end());
-          if (names.size() > kMostNodes || std::ranges::count(node.name, '/') >= kMostDepth)
+          if (names.size() > kMostNodes || std::ranges::count(node.name, '/') >= kMostGroupDepth)
             return TooManyError();
         }
       }
