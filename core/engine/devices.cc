@@ -41,7 +41,7 @@ const Source* InputAtHand(const ResolvedQuery& query) {
   return source == nullptr || source->sequential() ? nullptr : source;
 }
 
-Done Counted(Backlog& backlog, double seconds, Done done) {
+Done InBacklog(Backlog& backlog, double seconds, Done done) {
   return [entry = std::optional<Backlog::Entry>(std::in_place, backlog, seconds),
           done = std::move(done)](absl::StatusOr<Outcome> outcome) mutable {
     entry.reset();
@@ -173,8 +173,8 @@ void Devices::Run(Gpu* gpu, ResolvedQuery&& query, std::shared_ptr<const StopSig
   // A stored input takes next to no time beside one that is sent.
   const Source* const input = InputAtHand(query);
   const bool stored = input != nullptr && input->gpu() == gpu->index();
-  done = Counted(gpu->backlog, stored ? gpu->rates.per_job : gpu->rates.SecondsFor(query.plan),
-                 std::move(done));
+  done = InBacklog(gpu->backlog, stored ? gpu->rates.per_job : gpu->rates.SecondsFor(query.plan),
+                   std::move(done));
   if (!IsPlain(query)) {
     return RunGpuJob(std::move(query), *gpu->backend, slabs_, std::move(stop), std::move(done));
   }
@@ -184,7 +184,7 @@ void Devices::Run(Gpu* gpu, ResolvedQuery&& query, std::shared_ptr<const StopSig
 
 void Devices::RunOnCpu(ResolvedQuery&& query, std::shared_ptr<const StopSignal> stop, Done done) {
   if (cpu_measured_ && !IsTiny(query.plan) && (IsFlat(query) || InputAtHand(query) != nullptr)) {
-    done = Counted(cpu_backlog_, cpu_rates_.SecondsFor(query.plan), std::move(done));
+    done = InBacklog(cpu_backlog_, cpu_rates_.SecondsFor(query.plan), std::move(done));
   }
   if (IsFlat(query)) {
     return cpu_.Submit(std::move(query.plan), std::move(query.input.source), std::move(stop),
