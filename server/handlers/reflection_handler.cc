@@ -15,7 +15,7 @@ namespace {
 namespace reflection = grpc::reflection::v1;
 using google::protobuf::DescriptorPool;
 using google::protobuf::FileDescriptor;
-using Question = reflection::ServerReflectionRequest;
+using ReflectionRequest = reflection::ServerReflectionRequest;
 using ReflectionReply = reflection::ServerReflectionResponse;
 
 constexpr const char* kServices[] = {"grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection",
@@ -31,7 +31,7 @@ void AddFile(const FileDescriptor& file, reflection::FileDescriptorResponse& fil
 }
 
 // Gives whether the server has what was asked for. None of its messages has extensions.
-bool Find(const Question& question, ReflectionReply& answer) {
+bool Find(const ReflectionRequest& question, ReflectionReply& answer) {
   const DescriptorPool& pool = *DescriptorPool::generated_pool();
   if (question.has_list_services()) {
     for (const char* name : kServices) {
@@ -78,7 +78,7 @@ class ReflectionCall final : public Call {
 
   absl::Status OnInputEnd() override { return Close(); }
 
-  Question question_;
+  ReflectionRequest question_;
 };
 
 }  // namespace

@@ -14,6 +14,16 @@ namespace sumac::reference {
 
 using Random = std::mt19937_64;
 
+// How many of `count` random trials this build runs. Each costs several times as much under a
+// sanitizer, and the release build runs them all.
+constexpr int Trials(int count) {
+#ifdef SUMAC_SANITIZED
+  return (count + 2) / 3;
+#else
+  return count;
+#endif
+}
+
 // A number in [low, high].
 int64_t Between(Random& random, int64_t low, int64_t high);
 

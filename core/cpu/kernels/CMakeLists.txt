@@ -9,6 +9,12 @@ endif()
 if(SUMAC_SANITIZE STREQUAL "thread" OR SUMAC_FUZZ)
   # Neither races nor parsers depend on the target.
   list(GET simd_targets 0 simd_targets)
+elseif(SUMAC_SANITIZE)
+  # This build runs only where it is made.
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512f LIMIT_COUNT 1)
+  if(NOT has_avx512)
+    list(REMOVE_ITEM simd_targets HWY_AVX3)
+  endif()
 endif()
 list(JOIN simd_targets "|" simd_mask)
 

@@ -50,7 +50,7 @@ class DTypeAnswersTest : public AnswersTest, public testing::WithParamInterface<
   }
 };
 
-TEST_P(DTypeAnswersTest, RandomCasesMatchTheReference) { CheckRandomCases(1, 200); }
+TEST_P(DTypeAnswersTest, RandomCasesMatchTheReference) { CheckRandomCases(1, Trials(200)); }
 
 // Each width has its own tail, and the narrow ones their own way of being transposed.
 TEST_P(DTypeAnswersTest, EveryWidthMatchesTheReference) {

@@ -100,7 +100,7 @@ class GpuSweeps : public GpuTest {
     for (int cuts = 0; cuts < 3; ++cuts) {
       const auto engine = EngineWith(MakeGpu(cuts == 0 ? Tuning() : RandomTuning(random_)));
       for (const DType dtype : kKnownDTypes) {
-        for (int i = 0; i < times && !HasFailure(); ++i) test(*engine, dtype);
+        for (int i = 0; i < reference::Trials(times) && !HasFailure(); ++i) test(*engine, dtype);
       }
     }
   }

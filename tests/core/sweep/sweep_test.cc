@@ -43,7 +43,7 @@ class DTypeSweepTest : public SweepTest, public testing::WithParamInterface<DTyp
 
 TEST_P(DTypeSweepTest, RandomOptionsMatchTheReference) {
   random_.seed(static_cast<int>(GetParam()));
-  for (int i = 0; i < 150 && !HasFailure(); ++i) {
+  for (int i = 0; i < Trials(150) && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
     const int64_t most = i % 50 == 49 ? 60000 : (i % 5 == 4 ? 5000 : 500);
     const Case problem = RandomSweep(random_, GetParam(), RandomShape(random_, most));
@@ -57,7 +57,7 @@ TEST_P(DTypeSweepTest, RandomOptionsMatchTheReference) {
 
 TEST_P(DTypeSweepTest, MergedStatesMatchTheReference) {
   random_.seed(100 + static_cast<int>(GetParam()));
-  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+  for (int i = 0; i < Trials(60) && !HasFailure(); ++i) {
     SCOPED_TRACE(i);
     const std::optional<Case> problem = RandomSweepWithState(random_, GetParam());
     if (!problem) continue;
@@ -92,12 +92,7 @@ TEST_P(LargeSweepTest, ManySlabsMatchTheReference) {
   CheckEveryForm(problem);
 }
 
-#ifdef SUMAC_SANITIZED
-constexpr int kLargeSeeds = 3;
-#else
-constexpr int kLargeSeeds = 12;
-#endif
-INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, kLargeSeeds));
+INSTANTIATE_TEST_SUITE_P(Seeds, LargeSweepTest, testing::Range(0, Trials(12)));
 
 // With so many elements behind an output, its ranks are found digit by digit.
 TEST_F(SweepTest, QuantilesOfSeveralPassesMatchTheReference) {
