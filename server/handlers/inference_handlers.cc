@@ -103,7 +103,11 @@ absl::StatusOr<DType> DescribedResult(std::string_view name, std::string_view ve
   return plan.results.at(0).spec.dtype;
 }
 
-absl::Status Answer(const Call& /*call*/, const inference::ModelMetadataRequest& request,
+// perf_analyzer sizes an output's shared memory by its description, and a scalar's would not hold
+// the result of a call that names axes.
+bool DescribesAnySize(const Call& call) { return call.grant().SharedMemory().ok(); }
+
+absl::Status Answer(const Call& call, const inference::ModelMetadataRequest& request,
                     inference::ModelMetadataResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
   auto& input = *response.add_inputs();
@@ -113,6 +117,7 @@ absl::Status Answer(const Call& /*call*/, const inference::ModelMetadataRequest&
   auto& output = *response.add_outputs();
   output.set_name(kOutputName);
   output.set_datatype(DatatypeName(result));
+  if (DescribesAnySize(call)) output.add_shape(-1);
   response.set_name(request.name());
   response.add_versions(kModelVersion);
   response.set_platform(kPlatform);
@@ -120,7 +125,7 @@ absl::Status Answer(const Call& /*call*/, const inference::ModelMetadataRequest&
 }
 
 // `max_batch_size` stays 0: no dimension is a batch's.
-absl::Status Answer(const Call& /*call*/, const inference::ModelConfigRequest& request,
+absl::Status Answer(const Call& call, const inference::ModelConfigRequest& request,
                     inference::ModelConfigResponse& response) {
   ABSL_ASSIGN_OR_RETURN(const DType result, DescribedResult(request.name(), request.version()));
   inference::ModelConfig& config = *response.mutable_config();
@@ -130,6 +135,7 @@ absl::Status Answer(const Call& /*call*/, const inference::ModelConfigRequest& r
   input.add_dims(-1);
   inference::ModelOutput& output = *config.add_output();
   output.set_name(kOutputName);
+  if (DescribesAnySize(call)) output.add_dims(-1);
   inference::DataType type = inference::TYPE_INVALID;
   if (inference::DataType_Parse(absl::StrCat("TYPE_", DatatypeName(result)), &type))
     output.set_data_type(type);

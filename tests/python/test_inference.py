@@ -225,3 +225,9 @@ def test_reflection_describes_every_service_as_it_is_declared(channel):
         first = answer.file_descriptor_response.file_descriptor_proto[0]
         (described,) = descriptor_pb2.FileDescriptorProto.FromString(first).service
         assert [method.name for method in described.method] == list(service.methods_by_name)
+
+
+def test_with_shared_memory_an_output_is_described_as_of_any_size(sharing):
+    with connect(sharing.target) as channel:
+        assert call(channel, "ModelMetadata", name="sum").outputs[0].shape == [-1]
+        assert call(channel, "ModelConfig", name="sum").config.output[0].dims == [-1]
