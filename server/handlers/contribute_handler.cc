@@ -143,7 +143,7 @@ class ContributeCall final : public GatheringCall<v1::ContributeRequest> {
   }
 
   absl::Status Reduce(Tensor elements, std::optional<Decoding> decoding) {
-    reduced_bytes_ = elements.data.size();
+    reduced_bytes_ = numbers_[added_.addends.size()] ? 0 : elements.data.size();
     const Block input = {.spec = elements.spec,
                          .source = std::make_shared<MemorySource>(std::move(elements.data)),
                          .decoding = std::move(decoding)};
@@ -200,7 +200,7 @@ class ContributeCall final : public GatheringCall<v1::ContributeRequest> {
   // Of each tensor in the intake, if it is streamed.
   std::vector<std::optional<size_t>> numbers_;
   Contribution added_;
-  // Whether the runner is fetching elements, and else the size of those that it reduces.
+  // Whether the runner is fetching elements, and else what is freed once it has reduced them.
   bool copying_ = false;
   int64_t reduced_bytes_ = 0;
   JobRunner runner_{*this, [this](auto outcome) { return OnOutcome(std::move(outcome)); },

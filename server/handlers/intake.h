@@ -24,10 +24,12 @@ class Intake {
 
   // Takes what it lacks off the front of `piece`. Reserve bytes() first.
   absl::Status Take(absl::Cord& piece);
-  // Once none are missing.
+  // Once none are missing. The memory of all is freed with the last of them.
   Tensor TakeTensor(size_t number) { return std::move(tensors_[number]); }
 
  private:
+  absl::Status Allocate();
+
   std::vector<Tensor> tensors_;
   int64_t bytes_ = 0;
   int64_t received_ = 0;

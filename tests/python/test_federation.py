@@ -20,10 +20,16 @@ def update_of(model, site):
     return {name: x * x.dtype.type(1 + site % 7) + x.dtype.type(site) for name, x in model.items()}
 
 
-def send(target, path, site, fault):
+def send(target, path, site, fault, barrier):
     def die(progress):
         if progress.sent > progress.to_send // 3:
             os.kill(os.getpid(), signal.SIGKILL)
+
+    def await_the_others(progress):
+        nonlocal barrier
+        if barrier and progress.sent == progress.to_send:
+            barrier.wait(120)
+            barrier = None
 
     update = update_of(load_file(path), site)
     if fault == "bad":
@@ -31,9 +37,8 @@ def send(target, path, site, fault):
         update[last] = update.pop(last)[1:]
     total = sumac.Client(target).open_accumulator("round")
     try:
-        counted = total.add(
-            update, weight=site + 1, id=f"site-{site}", progress=fault == "killed" and die
-        )
+        progress = die if fault == "killed" else await_the_others
+        counted = total.add(update, weight=site + 1, id=f"site-{site}", progress=progress)
     except sumac.InvalidArgumentError:
         os._exit(2)
     os._exit(0 if counted else 1)
@@ -41,8 +46,8 @@ def send(target, path, site, fault):
 
 def run_round(server, path, senders):
     """Gives the server's peak, in bytes."""
-    faults = {4: "killed", 6: "bad", 7: "killed"}
-    plan = [(site, faults.get(site)) for site in range(senders - 2)] + [(1, None), (4, None)]
+    faults = {5: "killed", 6: "bad", 7: "killed"}
+    plan = [(site, faults.get(site)) for site in range(senders - 2)] + [(1, None), (5, None)]
     sites = [site for site in range(senders - 2) if site not in (6, 7)]
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__])
@@ -50,8 +55,10 @@ def run_round(server, path, senders):
     with sumac.Client(server.target) as client:
         total = client.accumulator("round", "mean", axis=())
         for start in range(0, senders, AT_ONCE):
+            # The peak follows the senders in flight, so every round begins with the most.
+            barrier = context.Barrier(AT_ONCE) if start == 0 else None
             wave = [
-                context.Process(target=send, args=(server.target, path, *each))
+                context.Process(target=send, args=(server.target, path, *each, barrier))
                 for each in plan[start : start + AT_ONCE]
             ]
             for process in wave:
