@@ -23,7 +23,7 @@ namespace {
 constexpr int kMostPicks = 3;
 
 // What lasts from one pick to the next.
-struct Request {
+struct Outgoing {
   Fleet& fleet;
   StallGate& gate;
   Watchdog& watchdog;
@@ -36,7 +36,7 @@ struct Request {
 };
 
 // Picks a connection, and sends the request on it.
-void Dispatch(Request request);
+void Dispatch(Outgoing request);
 
 const std::string& MethodOf(Mode mode) {
   static const std::string kService = absl::StrCat("/", v1::ReducerService::service_full_name());
@@ -53,7 +53,7 @@ const std::string& MethodOf(Mode mode) {
 class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
                        public Watchdog::Watched {
  public:
-  static void Run(Request request, Link& link) {
+  static void Run(Outgoing request, Link& link) {
     // Not make_shared, whose memory the watchdog would hold on to.
     const std::shared_ptr<Exchange> exchange(new Exchange(std::move(request), link));
     exchange->self_ = exchange;
@@ -63,7 +63,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   }
 
  private:
-  Exchange(Request request, Link& link)
+  Exchange(Outgoing request, Link& link)
       : request_(std::move(request)),
         link_(link),
         input_(static_cast<int64_t>(link_.turns[request_.kind]++ % workload().size())),
@@ -145,7 +145,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
     if (status.ok()) CheckReply();
     // Once `done` has run, all that this refers to may be gone.
     const Reply reply = std::move(reply_);
-    Request request = std::move(request_);
+    Outgoing request = std::move(request_);
     lock.unlock();
     if (never_left && ++request.picks < kMostPicks) {
       Dispatch(std::move(request));
@@ -236,7 +236,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   std::mutex mutex_;
   bool over_ ABSL_GUARDED_BY(mutex_) = false;
   bool ended_ ABSL_GUARDED_BY(mutex_) = false;
-  Request request_;
+  Outgoing request_;
   Link& link_;
   const int64_t input_;
   std::span<const grpc::ByteBuffer> unsent_;
@@ -250,7 +250,7 @@ class Exchange final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::By
   Reply reply_;
 };
 
-void Dispatch(Request request) {
+void Dispatch(Outgoing request) {
   Link& link = request.fleet.Pick();
   if (!StallGate::IsStalled(link)) {
     Exchange::Run(std::move(request), link);

@@ -11,7 +11,7 @@ namespace sumac::server {
 namespace {
 
 // This many bytes of states are dealt with sooner than a worker wakes.
-constexpr int64_t kQuickBytes = 16 << 10;
+constexpr int64_t kQuickStateBytes = 16 << 10;
 
 // Reads one piece at a time, and merges it before it reads the next.
 class StatesCall final : public CallOf<v1::StatePiece> {
@@ -81,7 +81,7 @@ class StatesCall final : public CallOf<v1::StatePiece> {
       compute_seconds_ += Seconds(Clock::now() - start);
       return more;
     };
-    if (bytes > kQuickBytes) {
+    if (bytes > kQuickStateBytes) {
       OffloadTurns(timed, step);
       return absl::OkStatus();
     }

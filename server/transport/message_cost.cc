@@ -15,7 +15,6 @@
 namespace sumac::server {
 namespace {
 
-using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using Wire = google::protobuf::internal::WireFormatLite;
 
@@ -46,7 +45,7 @@ class Scanner {
   explicit Scanner(google::protobuf::io::ZeroCopyInputStream& bytes) : in_(&bytes) {}
 
   // Goes through the `size` bytes of one message.
-  absl::Status Scan(const Descriptor& type, int size, int depth) {
+  absl::Status Scan(const google::protobuf::Descriptor& type, int size, int depth) {
     if (depth > kMaxDepth) return MalformedError(type);
     const auto outer_limit = in_.PushLimit(size);
     const int end = in_.CurrentPosition() + size;
@@ -127,14 +126,15 @@ class Scanner {
 
 }  // namespace
 
-absl::StatusOr<int64_t> ParsingCost(grpc::ByteBuffer& bytes, const Descriptor& type) {
+absl::StatusOr<int64_t> ParsingCost(grpc::ByteBuffer& bytes,
+                                    const google::protobuf::Descriptor& type) {
   grpc::ProtoBufferReader reader(&bytes);
   Scanner scanner(reader);
   ABSL_RETURN_IF_ERROR(scanner.Scan(type, static_cast<int>(bytes.Length()), 0));
   return scanner.cost();
 }
 
-absl::Status MalformedError(const Descriptor& type) {
+absl::Status MalformedError(const google::protobuf::Descriptor& type) {
   return absl::InvalidArgumentError(
       absl::StrCat("the message is not a well-formed ", type.full_name(),
                    ": it is cut short, of another type, or has a string that is not UTF-8"));
