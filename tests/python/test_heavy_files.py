@@ -26,9 +26,13 @@ def bytes_read(server):
     return proc_field(server, "io", "rchar")
 
 
+def is_sanitized(server):
+    return "libasan" in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
 def assert_peak_within(server, limit_mib):
     # AddressSanitizer's own memory would count. The release build runs these tests too.
-    if "libasan" not in Path(f"/proc/{server.process.pid}/maps").read_text():
+    if not is_sanitized(server):
         assert proc_field(server, "status", "VmHWM") << 10 < (limit_mib + 256) * MIB
 
 
@@ -44,10 +48,16 @@ def many_tensors(path, count):
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    """Holds a header of 400,000 tensors, and a deflated member of 1 GiB."""
+def huge_count(shared_server):
+    """Under AddressSanitizer each description of the full count would take ten seconds."""
+    return 40_000 if is_sanitized(shared_server) else 400_000
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory, huge_count):
+    """Holds a header of `huge_count` tensors, and a deflated member of 1 GiB."""
     folder = tmp_path_factory.mktemp("heavy")
-    many_tensors(folder / "many.safetensors", 400_000)
+    many_tensors(folder / "many.safetensors", huge_count)
     with (
         zipfile.ZipFile(folder / "deep.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("x.npy", "w") as member,
@@ -111,7 +121,7 @@ def test_calls_that_wait_for_a_deflated_member_hold_no_inflater(serve, root):
     assert_peak_within(server, 64)
 
 
-def test_describing_a_huge_header_many_times_at_once(serve, root):
+def test_describing_a_huge_header_many_times_at_once(serve, root, huge_count):
     server = serve(root, "--memory-limit=128MiB", "--threads=8")
 
     def describe(_):
@@ -119,7 +129,7 @@ def test_describing_a_huge_header_many_times_at_once(serve, root):
             return len(protocol.call(channel, "DescribeFile", path="many.safetensors").tensors)
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(describe, range(8))) == [400_000] * 8
+        assert list(pool.map(describe, range(8))) == [huge_count] * 8
     assert_peak_within(server, 128)
 
 
