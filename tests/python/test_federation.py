@@ -1,5 +1,6 @@
 """Federated averaging by many processes, some of which misbehave."""
 
+import itertools
 import multiprocessing
 import os
 import re
@@ -54,12 +55,13 @@ def run_round(server, path, senders):
     endings = []
     with sumac.Client(server.target) as client:
         total = client.accumulator("round", "mean", axis=())
-        for start in range(0, senders, AT_ONCE):
+        # The last two have a wave of their own, or a retry could overtake its first try.
+        for start, end in itertools.pairwise([*range(0, senders - 2, AT_ONCE), -2, None]):
             # The peak follows the senders in flight, so every round begins with the most.
             barrier = context.Barrier(AT_ONCE) if start == 0 else None
             wave = [
                 context.Process(target=send, args=(server.target, path, *each, barrier))
-                for each in plan[start : start + AT_ONCE]
+                for each in plan[start:end]
             ]
             for process in wave:
                 process.start()
